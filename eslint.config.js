@@ -8,17 +8,18 @@ const core = ['src/protocol', 'src/definitions', 'src/server', 'src/session', 's
 const upTo = (layer) => core.slice(0, core.indexOf(layer) + 1);
 
 /** What a user could have written too: the public entry points by name, and the wire code, which has no state. */
-const onPublicApi = ['mcp-rx', 'mcp-rx/operators', 'mcp-rx/client', 'mcp-rx/stdio', 'src/protocol'];
+const onPublicApi = ['mcp-rx', 'mcp-rx/operators', 'mcp-rx/client', 'mcp-rx/stdio', 'src/protocol', 'src/common'];
 
 const layers = {
   ...Object.fromEntries(core.map((layer, at) => [layer, core.slice(0, at)])),
   'src/index.ts': core,
+  'src/common': ['src/protocol'],
   'src/auth': upTo('src/http'),
-  'src/oauth': [...upTo('src/http'), 'mcp-rx/client', 'src/outbound'],
+  'src/oauth': [...upTo('src/http'), 'src/common', 'mcp-rx/client', 'src/outbound'],
   'src/node': [...upTo('src/http'), 'node:'],
-  'src/redis': [...upTo('src/session'), 'node:', 'mcp-rx/oauth', 'mcp-rx/events', 'mcp-rx/tasks'],
-  'src/stdio': [...upTo('src/session'), 'node:'],
-  'src/client': ['mcp-rx', 'src/protocol'], // It runs operators with the server's own compose().
+  'src/redis': [...upTo('src/session'), 'src/common', 'node:', 'mcp-rx/oauth', 'mcp-rx/events', 'mcp-rx/tasks'],
+  'src/stdio': [...upTo('src/session'), 'src/common', 'node:'],
+  'src/client': ['mcp-rx', 'src/protocol', 'src/common'], // It runs operators with the server's own compose().
   operators: [...onPublicApi, 'src/definitions'], // redact validates a masked result with the core's JSON Schema validator.
   'src/otel': onPublicApi,
   'src/skills': [...onPublicApi, 'src/definitions', 'node:'],
@@ -26,7 +27,7 @@ const layers = {
   'src/tasks': onPublicApi,
   'src/events': onPublicApi,
   'src/webhooks': [...onPublicApi, 'mcp-rx/events', 'src/outbound', 'node:'],
-  'src/proxy/config': ['src/proxy', 'src/protocol', 'node:'],
+  'src/proxy/config': ['src/proxy', 'src/protocol', 'src/common', 'node:'],
   'src/proxy/accounts': [...onPublicApi, 'src/proxy', 'src/oauth'],
   'src/proxy/index.ts': ['src/proxy', 'src/proxy/accounts', 'src/proxy/config'],
   'src/proxy': ['mcp-rx/events', ...onPublicApi, 'src/proxy/accounts', 'src/skills'],

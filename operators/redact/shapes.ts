@@ -1,4 +1,4 @@
-import { ACTIVE, EVENT, EVENT_ERROR, HEARTBEAT, TERMINATED } from '../../src/protocol/events.js';
+import { ACTIVE, EVENT, EVENT_ERROR, HEARTBEAT, TERMINATED } from '../../src/common/events.js';
 import type { Fields } from '../../src/protocol/json.js';
 import { ACKNOWLEDGED, CANCELLATION, LOG, PROGRESS, RESOURCE_UPDATED } from '../../src/protocol/messages.js';
 import { stringifyJson } from '../../src/protocol/json.js';

@@ -1,7 +1,8 @@
 import { map, type OperatorFunction, pipe, takeLast } from 'rxjs';
-import { brand, McpError, reasonOf } from '../protocol/errors.js';
+import { brand, McpError } from '../protocol/errors.js';
+import { reasonOf } from '../common/errors.js';
 import type { Fields } from '../protocol/json.js';
-import { maxValues } from '../protocol/message-size.js';
+import { maxValues } from '../common/message-size.js';
 import type { ServerMessage, ServerResponse } from '../protocol/messages.js';
 
 /**

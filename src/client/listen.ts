@@ -26,7 +26,8 @@ import {
   RESOURCE_UPDATED,
   type ServerNotification,
 } from '../protocol/messages.js';
-import { after, retryWithBackOff } from '../protocol/time.js';
+import { after } from '../protocol/time.js';
+import { retryWithBackOff } from '../common/timing.js';
 import type { Connection } from './connection/connection.js';
 import type { Connector } from './connection/connector.js';
 import { ConnectionError, resultOf } from './errors.js';

@@ -1,8 +1,8 @@
 import { type Observable, Subject } from 'rxjs';
 import type { McpOperator } from 'mcp-rx';
-import type { ServerChannel } from '../protocol/channel.js';
+import type { ServerChannel } from '../common/channel.js';
 import { arrayOf, checkOptions, FLAG, FUNCTION, OBJECT, type Rule } from '../protocol/checks.js';
-import { CLIENT_LIMITS, LEVEL, PROGRESS_TOKEN, REQUEST_ID, SIGNAL, VERSION } from '../protocol/client-rules.js';
+import { CLIENT_LIMITS, LEVEL, PROGRESS_TOKEN, REQUEST_ID, SIGNAL, VERSION } from '../common/client-rules.js';
 import { isObject } from '../protocol/json.js';
 import type { LoggingLevel } from '../protocol/logging.js';
 import { type ServerQuestion, TASKS } from '../protocol/messages.js';

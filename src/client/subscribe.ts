@@ -1,19 +1,13 @@
 import { defer, map, mergeMap, type Observable, repeat, takeUntil, tap, throwError, timer } from 'rxjs';
 import { checkOptions, DURATION, FUNCTION, NAME, OBJECT, type Rule } from '../protocol/checks.js';
 import { HEADER_MISMATCH, INTERNAL_ERROR, McpError, METHOD_NOT_FOUND } from '../protocol/errors.js';
-import {
-  type Cursor,
-  type EventPage,
-  EVENTS,
-  MIN_POLL_MS,
-  NOT_FOUND,
-  pagesOf,
-  withCursors,
-} from '../protocol/events.js';
-import { headerParamsOf, paramHeaders } from '../protocol/header-params.js';
+import { type Cursor, type EventPage, EVENTS, MIN_POLL_MS, NOT_FOUND, pagesOf, withCursors } from '../common/events.js';
+import { headerParamsOf } from '../protocol/header-params.js';
+import { paramHeaders } from '../common/headers.js';
 import { type Fields, isObject, quote } from '../protocol/json.js';
 import { EVENT_STREAM } from '../protocol/messages.js';
-import { after, retryWithBackOff } from '../protocol/time.js';
+import { after } from '../protocol/time.js';
+import { retryWithBackOff } from '../common/timing.js';
 import { ConnectionError, failedWith, isTransient, toResult } from './errors.js';
 import { CALL_RULES, type ClientCallOptions } from './options.js';
 import type { McpClient, ReceivedEvent, SubscribeOptions } from './types.js';

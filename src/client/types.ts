@@ -1,9 +1,9 @@
 import type { Tool } from 'mcp-rx';
 import type { Observable } from 'rxjs';
-import type { Cursor, EventOccurrence } from '../protocol/events.js';
+import type { Cursor, EventOccurrence } from '../common/events.js';
 import type { LoggingLevel } from '../protocol/logging.js';
 import type { ServerMessage, ServerNotification } from '../protocol/messages.js';
-import type { CallParameters, TypedResult } from '../protocol/typed-calls.js';
+import type { CallParameters, TypedResult } from '../common/typed-calls.js';
 import type { CallToolResult, Implementation, ServerCapabilities } from '../protocol/types.js';
 import type { ClientCallOptions, ClientEvent } from './options.js';
 

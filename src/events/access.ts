@@ -1,7 +1,7 @@
 import { callState, type Context, type McpCall, McpError } from 'mcp-rx';
 import { asyncScheduler } from 'rxjs';
 import { all, andThen, type Eventually } from '../protocol/eventually.js';
-import { type Cursor, FORBIDDEN, NOT_FOUND, UNSUPPORTED } from '../protocol/events.js';
+import { type Cursor, FORBIDDEN, NOT_FOUND, UNSUPPORTED } from '../common/events.js';
 import { type Fields, quote } from '../protocol/json.js';
 import type { Catalog } from './catalog.js';
 import type { EventDefinition } from './event.js';

@@ -1,7 +1,7 @@
 import { type Context, type Infer, type Schema, schemaParser, type SchemaParser } from 'mcp-rx';
 import { isObservable, type Observable } from 'rxjs';
 import { checkOptions, FUNCTION, NAME, OBJECT, type Rule, SCOPES, TEXT, UNCHECKED } from '../protocol/checks.js';
-import type { Cursor, EventPage } from '../protocol/events.js';
+import type { Cursor, EventPage } from '../common/events.js';
 import { type HeaderParam, headerParamsOf } from '../protocol/header-params.js';
 import { type Fields, isObject, quote, withoutUndefined } from '../protocol/json.js';
 

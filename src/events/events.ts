@@ -15,7 +15,7 @@ import {
 } from 'rxjs';
 import { checkOptions, COUNT, NAME, OBJECT, type Rule } from '../protocol/checks.js';
 import { andThen } from '../protocol/eventually.js';
-import { EVENTS, EVENTS_CHANGED } from '../protocol/events.js';
+import { EVENTS, EVENTS_CHANGED } from '../common/events.js';
 import { isObject, quote } from '../protocol/json.js';
 import { notification } from '../protocol/messages.js';
 import type { Provider } from './access.js';

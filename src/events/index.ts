@@ -1,4 +1,4 @@
-export type { Cursor, EventOccurrence, EventPage } from '../protocol/events.js';
+export type { Cursor, EventOccurrence, EventPage } from '../common/events.js';
 export { event, type EventOptions, type EventType } from './event.js';
 export { type McpEvents, mcpEvents, type McpEventsOptions } from './events.js';
 export type { WebhookDelivery } from './methods.js';

@@ -1,5 +1,5 @@
 import { asyncScheduler, Subject } from 'rxjs';
-import { type Cursor, parseEntry } from '../protocol/events.js';
+import { type Cursor, parseEntry } from '../common/events.js';
 import type { EventLogs, LogPage, Retention } from './store.js';
 
 /** What an entry costs beyond its JSON. */

@@ -1,7 +1,7 @@
 import type { Context, ExtensionHost, ExtensionMethod, JsonSchema } from 'mcp-rx';
 import { fromEvent, type Observable, takeUntil, takeWhile } from 'rxjs';
 import { andThen, type Eventually } from '../protocol/eventually.js';
-import type { Cursor } from '../protocol/events.js';
+import type { Cursor } from '../common/events.js';
 import type { Fields } from '../protocol/json.js';
 import { EVENT_STREAM } from '../protocol/messages.js';
 import { checkExpiry, listFor, openReader, type Provider, type SubscriptionParams } from './access.js';

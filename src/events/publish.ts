@@ -15,7 +15,8 @@ import {
 import { andThen, attempt, type Eventually, isPromise } from '../protocol/eventually.js';
 import { type Fields, quote } from '../protocol/json.js';
 import { serialize } from '../protocol/serializable.js';
-import { after, retryWithBackOff } from '../protocol/time.js';
+import { after } from '../protocol/time.js';
+import { retryWithBackOff } from '../common/timing.js';
 import type { Index } from './catalog.js';
 import type { EventDefinition } from './event.js';
 import type { EventLogs, LogEntry } from './store.js';

@@ -33,9 +33,10 @@ import {
   TERMINATED,
   UNSUPPORTED,
   withCursors,
-} from '../protocol/events.js';
+} from '../common/events.js';
 import { type ErrorObject, META } from '../protocol/messages.js';
-import { after, retryWithBackOff } from '../protocol/time.js';
+import { after } from '../protocol/time.js';
+import { retryWithBackOff } from '../common/timing.js';
 import { checkAccess, checkExpiry, openReader, type Provider, type SubscriptionParams } from './access.js';
 import { deferred } from './publish.js';
 import type { Page, Reader } from './reader.js';

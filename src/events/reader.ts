@@ -1,7 +1,7 @@
 import { type Context, McpError } from 'mcp-rx';
 import { asyncScheduler, concatMap, defer, NEVER, Observable, type Subscription } from 'rxjs';
 import { all, andThen, attempt, disregard, type Eventually, isPromise } from '../protocol/eventually.js';
-import { type Cursor, type EventOccurrence, type EventPage, FORBIDDEN } from '../protocol/events.js';
+import { type Cursor, type EventOccurrence, type EventPage, FORBIDDEN } from '../common/events.js';
 import { type Fields, quote } from '../protocol/json.js';
 import type { EventDefinition, ReadEvent } from './event.js';
 import { deferred, idOf } from './publish.js';

@@ -1,7 +1,7 @@
 import type { ExtensionHost } from 'mcp-rx';
 import type { Observable } from 'rxjs';
 import type { Eventually } from '../protocol/eventually.js';
-import type { Cursor } from '../protocol/events.js';
+import type { Cursor } from '../common/events.js';
 import type { Fields } from '../protocol/json.js';
 
 /** An event as a log keeps it. */

@@ -1,6 +1,6 @@
 import { ToolError } from 'mcp-rx';
-import { reasonOf } from '../protocol/errors.js';
-import { defaultFetch } from '../protocol/fetch.js';
+import { reasonOf } from '../common/errors.js';
+import { defaultFetch } from '../common/fetch.js';
 import type { OpenApiOptions } from './options.js';
 import { ACCEPT, type ApiRequest } from './request.js';
 

@@ -3,7 +3,7 @@ import { defer, finalize } from 'rxjs';
 import { warn } from '../definitions/warn.js';
 import { messageOf } from '../protocol/errors.js';
 import { type Fields, quote } from '../protocol/json.js';
-import { failAfter } from '../protocol/time.js';
+import { failAfter } from '../common/timing.js';
 import { bodyOf } from './body.js';
 import { reservedNames } from './credentials.js';
 import { checkBaseUrl, checkDocument, serverUrl, textOf } from './document.js';

@@ -10,8 +10,6 @@ export const UNSUPPORTED_VERSION = -32022;
 export const CANCELLED = -32800;
 /** In the revisions that have sessions. Later ones say `INVALID_PARAMS`. */
 export const RESOURCE_NOT_FOUND = -32002;
-/** The code with which the specification's examples have a user refuse a question. */
-export const REFUSED = -1;
 
 /** Makes `instanceof` hold between the package's ESM and CJS copies, which one program may load together. */
 export function brand(type: { prototype: Error }, name: string): void {
@@ -97,10 +95,4 @@ export function messageOf(error: unknown): string {
     // Its getter threw.
   }
   return 'Unknown error';
-}
-
-/** Why a connection failed. For a host with several addresses Node gives an AggregateError, with a code and no message. */
-export function reasonOf(cause: unknown): string {
-  const { message, code } = Object(cause) as { message?: unknown; code?: unknown };
-  return !message && typeof code === 'string' ? code : messageOf(cause);
 }

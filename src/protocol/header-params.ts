@@ -1,4 +1,3 @@
-import { toBase64 } from './base64.js';
 import { type Fields, isObject, quote } from './json.js';
 
 /** An argument that a 2026-07-28 client repeats in the header `Mcp-Param-{name}`, for proxies to route on. */
@@ -50,23 +49,4 @@ function problemWith(
 
 export function valueAt(args: unknown, path: readonly string[]): unknown {
   return path.reduce((value, key) => (isObject(value) && Object.hasOwn(value, key) ? value[key] : undefined), args);
-}
-
-/** The `Mcp-Param` headers of a request with these arguments. */
-export function paramHeaders(params: readonly HeaderParam[], args: unknown): Record<string, string> {
-  return encodeHeaders(params.map(({ name, path }) => [`mcp-param-${name}`, valueAt(args, path)]));
-}
-
-/** Leaves out a value that is absent, or that is an object. */
-export function encodeHeaders(entries: readonly (readonly [name: string, value: unknown])[]): Record<string, string> {
-  const headers: Record<string, string> = {};
-  for (const [name, value] of entries) {
-    if (value != null && typeof value !== 'object') headers[name] = encodeHeader(`${value as string}`);
-  }
-  return headers;
-}
-
-function encodeHeader(text: string): string {
-  const plain = /^[ -~]*$/.test(text) && text === text.trim() && !text.startsWith('=?base64?');
-  return plain ? text : `=?base64?${toBase64(new TextEncoder().encode(text))}?=`;
 }

@@ -4,7 +4,7 @@ import { type EventType, mcpEvents } from 'mcp-rx/events';
 import { map, noop, Subject } from 'rxjs';
 import { messageOf } from '../protocol/errors.js';
 import { disregard } from '../protocol/eventually.js';
-import { EVENTS, EVENTS_CHANGED } from '../protocol/events.js';
+import { EVENTS, EVENTS_CHANGED } from '../common/events.js';
 import { type Fields, quote } from '../protocol/json.js';
 import { notification } from '../protocol/messages.js';
 import { proxiedEvent } from './calls/event-type.js';

@@ -13,7 +13,7 @@ import {
   type Rule,
   TEXT,
 } from '../protocol/checks.js';
-import { CLIENT_LIMITS, VERSION } from '../protocol/client-rules.js';
+import { CLIENT_LIMITS, VERSION } from '../common/client-rules.js';
 import { andThen, type Eventually } from '../protocol/eventually.js';
 import { isObject, quote, sortedJson, withoutUndefined } from '../protocol/json.js';
 import { Accounts } from './accounts/accounts.js';

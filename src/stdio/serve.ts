@@ -1,7 +1,7 @@
 import { finished, type Readable, type Writable } from 'node:stream';
 import type { Rule } from '../protocol/checks.js';
-import { envelopeOf } from '../protocol/envelope.js';
-import { lineReader, type SkippedLine } from '../protocol/lines.js';
+import { envelopeOf } from '../common/envelope.js';
+import { lineReader, type SkippedLine } from '../common/lines.js';
 import { isRequestId } from '../protocol/messages.js';
 import { MAX_DELAY_MS, within } from '../protocol/time.js';
 import type { McpServer } from '../server/server.js';

@@ -1,12 +1,12 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { existsSync } from 'node:fs';
-import type { ChannelListener, OpenChannel, ServerChannel } from '../protocol/channel.js';
+import type { ChannelListener, OpenChannel, ServerChannel } from '../common/channel.js';
 import { arrayOf, checkOptions, DURATION, FUNCTION, NAME, type Rule, TEXT } from '../protocol/checks.js';
 import { messageOf } from '../protocol/errors.js';
 import { parseResult } from '../protocol/integers.js';
 import { isObject, quote, stringifyJson } from '../protocol/json.js';
-import { endsOf, lineReader } from '../protocol/lines.js';
-import { hasTooManyValues } from '../protocol/message-size.js';
+import { endsOf, lineReader } from '../common/lines.js';
+import { hasTooManyValues } from '../common/message-size.js';
 import { processGroup, WINDOWS } from './spawn-group.js';
 
 /** The program that serves MCP on its standard input and output, as an `mcpServers` file describes it. */

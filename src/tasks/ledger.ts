@@ -3,7 +3,8 @@ import { defer, filter, Observable, type OperatorFunction, pipe, retry, startWit
 import { INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST } from '../protocol/errors.js';
 import { parseResult, restoreArguments } from '../protocol/integers.js';
 import { type Fields, quote, stringifyJson } from '../protocol/json.js';
-import { coalesce, unrefTimer } from '../protocol/time.js';
+import { unrefTimer } from '../protocol/time.js';
+import { coalesce } from '../common/timing.js';
 import type { ClaimedTask, Lease, TaskRecords, TaskStore, TaskStoreEvents } from './store.js';
 import { declaresTasks, describe, missingCapability, type Owner, type State, type TaskEvent } from './wire.js';
 

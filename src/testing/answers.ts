@@ -1,6 +1,7 @@
 import { catchError, defer, from, isObservable, map, NEVER, type Observable, of, take } from 'rxjs';
 import type { QuestionHandler } from 'mcp-rx/client';
-import { McpError, messageOf, REFUSED } from '../protocol/errors.js';
+import { McpError, messageOf } from '../protocol/errors.js';
+import { REFUSED } from '../common/errors.js';
 import type { Answer, ErrorObject, ServerQuestion } from '../protocol/messages.js';
 import type { Rule } from '../protocol/checks.js';
 import { isPromise } from '../protocol/eventually.js';

@@ -1,7 +1,7 @@
 import type { McpServer, Tool } from 'mcp-rx';
 import { mcpClient } from 'mcp-rx/client';
 import { fromEvent, lastValueFrom, map, NEVER, type Observable, Subject, takeUntil, toArray } from 'rxjs';
-import { SIGNAL } from '../protocol/client-rules.js';
+import { SIGNAL } from '../common/client-rules.js';
 import { INTERNAL_ERROR, McpError } from '../protocol/errors.js';
 import { isPromise } from '../protocol/eventually.js';
 import { type Fields, quote } from '../protocol/json.js';
@@ -15,7 +15,7 @@ import {
   type ServerMessage,
   type ServerQuestion,
 } from '../protocol/messages.js';
-import { type CallParameters, toolName, type TypedResult } from '../protocol/typed-calls.js';
+import { type CallParameters, toolName, type TypedResult } from '../common/typed-calls.js';
 import type { CallToolResult } from '../protocol/types.js';
 import { checkOptions } from '../protocol/checks.js';
 import { type Answers, handlerOf, isAssertion, reader, type ScriptedAnswer } from './answers.js';

@@ -4,4 +4,4 @@ export { type TestClient, testClient, type TestClientOptions } from './client.js
 export { asyncMarbles } from './marbles/async-marbles.js';
 export { marbles } from './marbles/marbles.js';
 export type { AsyncMarbleHelpers, MarbleHelpers } from './marbles/types.js';
-export type { TypedResult } from '../protocol/typed-calls.js';
+export type { TypedResult } from '../common/typed-calls.js';

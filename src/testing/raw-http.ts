@@ -1,6 +1,6 @@
 import { EMPTY, endWith, filter, ignoreElements, merge, mergeMap, type Observable, of, share, takeUntil } from 'rxjs';
 import { isQuestion, type ServerMessage } from '../protocol/messages.js';
-import { readEvents } from '../protocol/reading.js';
+import { readEvents } from '../common/reading.js';
 import { answerer, type Answers } from './answers.js';
 
 type HeaderValues = Record<string, string>;

@@ -1,5 +1,5 @@
 import type { ClientCallOptions, ClientLimits } from 'mcp-rx/client';
-import { LEVEL, PROGRESS_TOKEN, REQUEST_ID, VERSION } from '../protocol/client-rules.js';
+import { LEVEL, PROGRESS_TOKEN, REQUEST_ID, VERSION } from '../common/client-rules.js';
 import { restoreArguments } from '../protocol/integers.js';
 import { type Fields, stringifyJson } from '../protocol/json.js';
 import type { LoggingLevel } from '../protocol/logging.js';

@@ -20,9 +20,10 @@ import {
   timer,
 } from 'rxjs';
 import { INTERNAL_ERROR } from '../protocol/errors.js';
-import { type EventPage, pageOf, RESOURCE_EXHAUSTED } from '../protocol/events.js';
+import { type EventPage, pageOf, RESOURCE_EXHAUSTED } from '../common/events.js';
 import { EVENT_STREAM } from '../protocol/messages.js';
-import { after, retryWithBackOff } from '../protocol/time.js';
+import { after } from '../protocol/time.js';
+import { retryWithBackOff } from '../common/timing.js';
 import type { Progress, WebhookRequest } from './records.js';
 import { type Fetch, messageId, type Outcome, post } from './sender.js';
 

@@ -1,7 +1,7 @@
 import { randomBytes, timingSafeEqual } from 'node:crypto';
 import { McpError } from 'mcp-rx';
 import { asyncScheduler } from 'rxjs';
-import { CALLBACK_ERROR, RESOURCE_EXHAUSTED } from '../protocol/events.js';
+import { CALLBACK_ERROR, RESOURCE_EXHAUSTED } from '../common/events.js';
 import { type Endpoint, type Failure, type Fetch, messageId, post } from './sender.js';
 
 const VERIFIED_MS = 3600_000;

@@ -5,7 +5,7 @@ import { asyncScheduler, Subscription } from 'rxjs';
 import { guardedFetch } from '../outbound/guarded-fetch.js';
 import { arrayOf, checkOptions, COUNT, FUNCTION, HTTP_URL } from '../protocol/checks.js';
 import { INVALID_PARAMS } from '../protocol/errors.js';
-import { FORBIDDEN, NOT_FOUND, RESOURCE_EXHAUSTED, UNSUPPORTED } from '../protocol/events.js';
+import { FORBIDDEN, NOT_FOUND, RESOURCE_EXHAUSTED, UNSUPPORTED } from '../common/events.js';
 import { restoreArguments } from '../protocol/integers.js';
 import { type Fields, sortedJson, stringifyJson } from '../protocol/json.js';
 import { deliverAll } from './assignments.js';

@@ -3,7 +3,7 @@ import { createServer } from 'node:http';
 import { mcpClient } from 'mcp-rx/client';
 import { Agent, getGlobalDispatcher, setGlobalDispatcher } from 'undici';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { proxyFor } from '../../src/protocol/fetch.js';
+import { proxyFor } from '../../src/common/fetch.js';
 
 async function listen(listener) {
   const http = createServer(listener);

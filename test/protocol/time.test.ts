@@ -2,17 +2,8 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { EMPTY, firstValueFrom, map, NEVER, Subject, take, toArray } from 'rxjs';
 import { TestScheduler, type RunHelpers } from 'rxjs/testing';
 import { afterEach, describe, expect, test, vi } from 'vitest';
-import {
-  after,
-  alarm,
-  backOffMs,
-  coalesce,
-  failAfter,
-  MAX_DELAY_MS,
-  resumeOn,
-  retryWithBackOff,
-  within,
-} from '../../src/protocol/time.js';
+import { after, alarm, MAX_DELAY_MS, resumeOn, within } from '../../src/protocol/time.js';
+import { backOffMs, coalesce, failAfter, retryWithBackOff } from '../../src/common/timing.js';
 
 const marbles = (run: (helpers: RunHelpers) => void) => () =>
   new TestScheduler((actual, expected) => expect(actual).toEqual(expected)).run(run);

@@ -1,6 +1,6 @@
 import { McpError, METHOD_NOT_FOUND } from '../../protocol/errors.js';
 import { type Fields, isObject, quote, stringifyJson } from '../../protocol/json.js';
-import { countValues, maxValues } from '../../protocol/message-size.js';
+import { countValues, maxValues } from '../../common/message-size.js';
 import { ConnectionError, messageTooLarge, tooLarge } from '../errors.js';
 import type { Settings } from '../options.js';
 import type { ServerLists } from '../types.js';

@@ -37,7 +37,8 @@ import {
   type ServerMessage,
   type ServerQuestion,
 } from '../../protocol/messages.js';
-import { after, retryWithBackOff } from '../../protocol/time.js';
+import { after } from '../../protocol/time.js';
+import { retryWithBackOff } from '../../common/timing.js';
 import { ConnectionError, isTransient, toResult } from '../errors.js';
 import { toErrorObject } from '../transports/parse.js';
 import { type Answering, inputResponse, questionsIn } from './rounds.js';

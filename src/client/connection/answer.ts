@@ -1,5 +1,6 @@
 import { catchError, defer, isObservable, map, type Observable, of, take, takeLast, tap, throwIfEmpty } from 'rxjs';
-import { McpError, messageOf, METHOD_NOT_FOUND, REFUSED } from '../../protocol/errors.js';
+import { McpError, messageOf, METHOD_NOT_FOUND } from '../../protocol/errors.js';
+import { REFUSED } from '../../common/errors.js';
 import { isPromise } from '../../protocol/eventually.js';
 import { quote } from '../../protocol/json.js';
 import type { ErrorObject, ServerQuestion } from '../../protocol/messages.js';

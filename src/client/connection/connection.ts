@@ -1,5 +1,5 @@
 import { defer, merge, Observable, ReplaySubject, Subject, takeUntil } from 'rxjs';
-import { envelopeOf } from '../../protocol/envelope.js';
+import { envelopeOf } from '../../common/envelope.js';
 import { type Fields, isObject, quote } from '../../protocol/json.js';
 import {
   CANCELLATION,

@@ -1,6 +1,7 @@
 import { defer, firstValueFrom, from, Observable, type ObservableInput, of, Subject, type Subscriber } from 'rxjs';
 import { findRevision } from '../../protocol/revisions.js';
-import { failAfter, within } from '../../protocol/time.js';
+import { within } from '../../protocol/time.js';
+import { failAfter } from '../../common/timing.js';
 import { closedError, ConnectionError, failedWith, withMayHaveRun } from '../errors.js';
 import type { ClientTarget, Settings } from '../options.js';
 import { channelTransport } from '../transports/channel.js';

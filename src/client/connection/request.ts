@@ -1,4 +1,5 @@
-import { encodeHeaders, type HeaderParam, paramHeaders } from '../../protocol/header-params.js';
+import { type HeaderParam } from '../../protocol/header-params.js';
+import { encodeHeaders, paramHeaders } from '../../common/headers.js';
 import type { Fields } from '../../protocol/json.js';
 import { type ClientRequest, META, metaOf, nameOf } from '../../protocol/messages.js';
 import type { Revision } from '../../protocol/revisions.js';

@@ -1,5 +1,5 @@
 import { Observable } from 'rxjs';
-import type { OpenChannel, ServerChannel } from '../../protocol/channel.js';
+import type { OpenChannel, ServerChannel } from '../../common/channel.js';
 import { wrapError } from '../errors.js';
 import type { Transport, TransportListener } from './transport.js';
 

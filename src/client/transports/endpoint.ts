@@ -1,7 +1,7 @@
 import { catchError, defer, finalize, from, map, mergeMap, type Observable, of, tap } from 'rxjs';
-import { defaultFetch } from '../../protocol/fetch.js';
+import { defaultFetch } from '../../common/fetch.js';
 import { stringifyJson } from '../../protocol/json.js';
-import { type Bound, isEventStream, readEvents, readText, type SseEvent } from '../../protocol/reading.js';
+import { type Bound, isEventStream, readEvents, readText, type SseEvent } from '../../common/reading.js';
 import { ConnectionError, messageTooLarge, wrapError } from '../errors.js';
 import type { ClientTarget, Settings } from '../options.js';
 import type { HeaderValues } from './transport.js';

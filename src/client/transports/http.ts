@@ -16,9 +16,10 @@ import {
 } from 'rxjs';
 import { isObject } from '../../protocol/json.js';
 import type { ClientRequest } from '../../protocol/messages.js';
-import { isEventStream } from '../../protocol/reading.js';
+import { isEventStream } from '../../common/reading.js';
 import { findRevision } from '../../protocol/revisions.js';
-import { after, backOffMs, within } from '../../protocol/time.js';
+import { after, within } from '../../protocol/time.js';
+import { backOffMs } from '../../common/timing.js';
 import { ConnectionError, failedWith, isTransient, isTransientStatus } from '../errors.js';
 import { cookiesOf, type Endpoint, type HttpRequest, statusError } from './endpoint.js';
 import { isExpiry } from './expiry.js';

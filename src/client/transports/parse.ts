@@ -1,7 +1,7 @@
 import { INTERNAL_ERROR, messageOf } from '../../protocol/errors.js';
 import { parseResult } from '../../protocol/integers.js';
 import { isObject, quote } from '../../protocol/json.js';
-import { hasTooManyValues } from '../../protocol/message-size.js';
+import { hasTooManyValues } from '../../common/message-size.js';
 import { isRequestId, type ServerMessage } from '../../protocol/messages.js';
 import { ConnectionError, messageTooLarge } from '../errors.js';
 

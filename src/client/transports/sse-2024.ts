@@ -1,5 +1,5 @@
 import { AsyncSubject, concatWith, EMPTY, mergeMap, NEVER, type Observable, tap } from 'rxjs';
-import { endsOf } from '../../protocol/lines.js';
+import { endsOf } from '../../common/lines.js';
 import { ConnectionError, failedWith } from '../errors.js';
 import { cookiesOf, type Endpoint } from './endpoint.js';
 import { parseJson } from './parse.js';

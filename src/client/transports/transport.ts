@@ -1,5 +1,5 @@
 import type { Observable } from 'rxjs';
-import type { ChannelListener } from '../../protocol/channel.js';
+import type { ChannelListener } from '../../common/channel.js';
 import type { ClientRequest } from '../../protocol/messages.js';
 
 export type HeaderValues = Readonly<Record<string, string>>;

@@ -1,6 +1,6 @@
 import { ConnectionError } from 'mcp-rx/client';
 import { AuthorizationResponseError, ResponseBodyError } from 'oauth4webapi';
-import { reasonOf } from '../../protocol/errors.js';
+import { reasonOf } from '../../common/errors.js';
 
 const TRANSIENT = ['temporarily_unavailable', 'server_error', 'slow_down'];
 

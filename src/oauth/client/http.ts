@@ -1,7 +1,7 @@
 import { allowInsecureRequests, customFetch } from 'oauth4webapi';
 import { lastValueFrom } from 'rxjs';
 import { type Fields, isObject } from '../../protocol/json.js';
-import { readText } from '../../protocol/reading.js';
+import { readText } from '../../common/reading.js';
 import { printable, SignInError } from './errors.js';
 
 export type Fetch = (url: string, init: RequestInit) => Promise<Response>;

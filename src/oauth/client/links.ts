@@ -1,4 +1,4 @@
-import { defaultFetch } from '../../protocol/fetch.js';
+import { defaultFetch } from '../../common/fetch.js';
 import { type Records, records } from '../store/records.js';
 import { digest, type Sealer } from '../store/sealer.js';
 import type { OAuthStore } from '../store/store.js';

@@ -1,6 +1,6 @@
 import { defer, firstValueFrom, fromEvent, map, race } from 'rxjs';
 import { checkOptions, FUNCTION, HTTP_URL, OBJECT, type Rule } from '../../protocol/checks.js';
-import { defaultFetch } from '../../protocol/fetch.js';
+import { defaultFetch } from '../../common/fetch.js';
 import { alarm } from '../../protocol/time.js';
 import { records } from '../store/records.js';
 import { type Sealer, sealer, SECRET } from '../store/sealer.js';

@@ -13,11 +13,12 @@ import {
   takeUntil,
 } from 'rxjs';
 import { INVALID_PARAMS } from '../../protocol/errors.js';
-import { CALLBACK_ERROR, MIN_POLL_MS, NOT_FOUND, pagesOf } from '../../protocol/events.js';
-import { headerParamsOf, paramHeaders } from '../../protocol/header-params.js';
+import { CALLBACK_ERROR, MIN_POLL_MS, NOT_FOUND, pagesOf } from '../../common/events.js';
+import { headerParamsOf } from '../../protocol/header-params.js';
+import { paramHeaders } from '../../common/headers.js';
 import { type Fields, quote } from '../../protocol/json.js';
 import { EVENT_STREAM } from '../../protocol/messages.js';
-import { failAfter } from '../../protocol/time.js';
+import { failAfter } from '../../common/timing.js';
 import type { Reachable } from './forward.js';
 import { failureFor } from './outcome.js';
 

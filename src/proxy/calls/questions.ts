@@ -1,5 +1,6 @@
 import { McpError, ToolError } from 'mcp-rx';
-import { INVALID_PARAMS, messageOf, METHOD_NOT_FOUND, REFUSED } from '../../protocol/errors.js';
+import { INVALID_PARAMS, messageOf, METHOD_NOT_FOUND } from '../../protocol/errors.js';
+import { REFUSED } from '../../common/errors.js';
 import { type Fields, isObject, quote } from '../../protocol/json.js';
 import type { QuestionMethod } from '../../protocol/questions.js';
 import { metaToPass } from './outcome.js';

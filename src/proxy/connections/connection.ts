@@ -21,8 +21,9 @@ import {
   switchMap,
   tap,
 } from 'rxjs';
-import { defaultFetch } from '../../protocol/fetch.js';
-import { after, failAfter, retryWithBackOff, within } from '../../protocol/time.js';
+import { defaultFetch } from '../../common/fetch.js';
+import { after, within } from '../../protocol/time.js';
+import { failAfter, retryWithBackOff } from '../../common/timing.js';
 import { needsLogin } from '../calls/outcome.js';
 import type { Reporter } from '../events.js';
 import { announcements } from '../lists/announcements.js';

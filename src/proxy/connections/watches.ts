@@ -15,7 +15,7 @@ import {
   timer,
 } from 'rxjs';
 import { RESOURCE_UPDATED, type ServerNotification } from '../../protocol/messages.js';
-import { backOffMs } from '../../protocol/time.js';
+import { backOffMs } from '../../common/timing.js';
 import { normalizeUri } from '../../protocol/uri.js';
 
 /** How long calls wait for the upstream to confirm a subscription. */

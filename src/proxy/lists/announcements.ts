@@ -2,7 +2,8 @@ import { McpError } from 'mcp-rx';
 import type { McpClient } from 'mcp-rx/client';
 import { catchError, concat, EMPTY, map, merge, type Observable, of, share, takeUntil, throwError } from 'rxjs';
 import { ACKNOWLEDGED } from '../../protocol/messages.js';
-import { after, retryWithBackOff } from '../../protocol/time.js';
+import { after } from '../../protocol/time.js';
+import { retryWithBackOff } from '../../common/timing.js';
 
 /** How long the first read of the lists waits for the upstream to acknowledge the subscription to their changes. */
 const ACKNOWLEDGE_MS = 1000;

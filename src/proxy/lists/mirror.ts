@@ -23,7 +23,8 @@ import {
 } from 'rxjs';
 import type { Fields } from '../../protocol/json.js';
 import { ACKNOWLEDGED } from '../../protocol/messages.js';
-import { after, backOffMs, coalesce, failAfter } from '../../protocol/time.js';
+import { after } from '../../protocol/time.js';
+import { backOffMs, coalesce, failAfter } from '../../common/timing.js';
 import { capabilitiesFor } from '../connections/caller.js';
 import { ping } from '../connections/ping.js';
 import type { Reporter } from '../events.js';

@@ -1,4 +1,4 @@
-import { reasonOf } from '../../protocol/errors.js';
+import { reasonOf } from '../../common/errors.js';
 import type { ServerIdentity } from '../../server/extension.js';
 import { Connection } from './connection.js';
 import type { Address } from './options.js';

@@ -2,7 +2,7 @@ import { randomInt } from 'node:crypto';
 import { isIP } from 'node:net';
 import * as redis from 'redis';
 import type { RedisClientOptions, RedisClusterOptions, RedisSentinelOptions } from 'redis';
-import { reasonOf } from '../../protocol/errors.js';
+import { reasonOf } from '../../common/errors.js';
 import type { Address } from './options.js';
 
 /**

@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import * as redis from 'redis';
-import { reasonOf } from '../../protocol/errors.js';
+import { reasonOf } from '../../common/errors.js';
 import type { ServerIdentity } from '../../server/extension.js';
 import { type Clients, clientsFor } from './clients.js';
 import type { Address } from './options.js';

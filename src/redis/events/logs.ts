@@ -1,8 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import type { Cursor, EventLogs, EventStore } from 'mcp-rx/events';
 import { merge, noop, repeat, Subject, type Subscription, take } from 'rxjs';
-import { parseEntry } from '../../protocol/events.js';
-import { coalesce, unrefTimer } from '../../protocol/time.js';
+import { parseEntry } from '../../common/events.js';
+import { unrefTimer } from '../../protocol/time.js';
+import { coalesce } from '../../common/timing.js';
 import { Connection } from '../connection/connection.js';
 import type { Address } from '../connection/options.js';
 import { APPEND, EVENTS_PREFIX, LEASE_MS, READ } from './scripts.js';

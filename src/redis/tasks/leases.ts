@@ -1,6 +1,7 @@
 import type { ClaimedTask, Lease, TaskStoreEvents } from 'mcp-rx/tasks';
 import { Subject } from 'rxjs';
-import { alarm, coalesce } from '../../protocol/time.js';
+import { alarm } from '../../protocol/time.js';
+import { coalesce } from '../../common/timing.js';
 import type { Connection } from '../connection/connection.js';
 import type { Lua } from '../connection/script.js';
 import { CLAIM, LEASE_MS, RENEW } from './scripts.js';

@@ -1,7 +1,7 @@
-import { COUNT, DURATION, type Rule } from './checks.js';
-import { isLoggingLevel, LOGGING_LEVELS } from './logging.js';
-import { isRequestId } from './messages.js';
-import { findRevision, VERSIONS } from './revisions.js';
+import { COUNT, DURATION, type Rule } from '../protocol/checks.js';
+import { isLoggingLevel, LOGGING_LEVELS } from '../protocol/logging.js';
+import { isRequestId } from '../protocol/messages.js';
+import { findRevision, VERSIONS } from '../protocol/revisions.js';
 
 // The rules for options that the client, the proxy and the test kit have in common.
 

@@ -1,9 +1,9 @@
 import { concatWith, filter, type Observable, startWith, switchMap, throwError } from 'rxjs';
-import { McpError } from './errors.js';
-import { parseResult } from './integers.js';
-import { type Fields, isObject } from './json.js';
-import { type ErrorObject, LOG, type ServerMessage, type ServerNotification } from './messages.js';
-import { after } from './time.js';
+import { McpError } from '../protocol/errors.js';
+import { parseResult } from '../protocol/integers.js';
+import { type Fields, isObject } from '../protocol/json.js';
+import { type ErrorObject, LOG, type ServerMessage, type ServerNotification } from '../protocol/messages.js';
+import { after } from '../protocol/time.js';
 
 // The wire format of the Events extension (SEP-3415).
 

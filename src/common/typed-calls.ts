@@ -1,5 +1,5 @@
-import { isObject, quote } from './json.js';
-import type { CallToolResult } from './types.js';
+import { isObject, quote } from '../protocol/json.js';
+import type { CallToolResult } from '../protocol/types.js';
 
 /** What follows a definition in `callTool`. The arguments may be left out if none is required. */
 export type CallParameters<Args, Options> =

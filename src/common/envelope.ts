@@ -1,4 +1,4 @@
-import type { Fields } from './json.js';
+import type { Fields } from '../protocol/json.js';
 import type { SkippedLine } from './lines.js';
 
 const SCALAR_MEMBER = String.raw`\s*"\w+"\s*:\s*(?:"(?:[^"\\]|\\.)*"|[\w.+-]+)\s*`;
