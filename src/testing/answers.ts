@@ -1,63 +1,48 @@
-import { catchError, defer, from, isObservable, map, NEVER, type Observable, of, take } from 'rxjs';
-import type { QuestionHandler } from 'mcp-rx/client';
-import { McpError, messageOf } from '../protocol/errors.js';
+import { catchError, defer, isObservable, map, NEVER, type Observable, of, switchMap, take } from 'rxjs';
 import { REFUSED } from '../common/errors.js';
-import type { Answer, ErrorObject, ServerQuestion } from '../protocol/messages.js';
-import type { Rule } from '../protocol/checks.js';
+import { McpError, messageOf } from '../protocol/errors.js';
 import { isPromise } from '../protocol/eventually.js';
-import { isObject } from '../protocol/json.js';
+import type { Answer, ServerQuestion } from '../protocol/messages.js';
 
 /** A result; an `Error`, with which the client refuses; or an Observable or a Promise of one, for a later answer. */
-export type ScriptedAnswer = object | Error | Observable<object> | Promise<object>;
+type ScriptedAnswer = object | Error | Observable<object> | Promise<object>;
 
 /** The client's answers in the order of the questions, or a function that is given each question. */
 export type Answers = readonly ScriptedAnswer[] | ((question: ServerQuestion) => ScriptedAnswer | undefined);
 
-type Answerer = (question: ServerQuestion) => Observable<Answer>;
+/** Emits a question's result, or fails to refuse it. It fits both the `answers` option and a client's `onQuestion`. */
+export type Answerer = (question: ServerQuestion) => Observable<object>;
 
-export const ANSWERS: Rule = [
-  (value) => Array.isArray(value) || typeof value === 'function',
-  'an array of answers, or a function from a question to its answer',
-];
-
-/** A script in its form as a function. A list keeps its place from one question to the next. */
-export function reader(script: Answers = []): (question: ServerQuestion) => ScriptedAnswer | undefined {
+/** Converts an array of answers to a function, which keeps its position from one question to the next. */
+export function asFunction(answers: Answers = []): (question: ServerQuestion) => ScriptedAnswer | undefined {
   let asked = 0;
-  return typeof script === 'function' ? script : () => script[asked++];
+  return typeof answers === 'function' ? answers : () => answers[asked++];
 }
 
-/** Plays a script. A question that it has no answer to is left open. */
-export function answerer(script?: Answers): Answerer {
-  const read = reader(script);
+/** A question that `answers` does not cover stays open, and is passed to `onUnanswered`. */
+export function answerer(answers?: Answers, onUnanswered?: (question: ServerQuestion) => void): Answerer {
+  const answerTo = asFunction(answers);
   return (question) =>
-    defer((): Observable<unknown> => {
-      const answer = read(question);
-      if (answer === undefined) return NEVER;
-      return isObservable(answer) ? answer : isPromise(answer) ? from(answer) : of(answer);
+    defer((): Observable<unknown> | PromiseLike<unknown> => {
+      const answer = answerTo(question);
+      return isObservable(answer) || isPromise(answer) ? answer : of(answer);
     }).pipe(
       take(1),
-      map((result) => (result instanceof Error ? refusal(result) : { result })),
-      catchError((error) => of(refusal(error))),
-    );
-}
-
-/** A script as the client's `onQuestion`. */
-export function handlerOf(script?: Answers): QuestionHandler {
-  const answer = answerer(script);
-  return (question) =>
-    answer(question).pipe(
-      map(({ result, error }) => {
-        if (error) throw new McpError((error as ErrorObject).code, messageOf(error));
-        return result as object;
+      switchMap((answer) => {
+        if (answer instanceof Error) throw answer;
+        if (answer !== undefined) return of(answer as object);
+        onUnanswered?.(question);
+        return NEVER;
       }),
     );
 }
 
-/** What `node:assert`, Vitest and Chai throw, or Jest does. */
-export function isAssertion(error: unknown): boolean {
-  return isObject(error) && (error.name === 'AssertionError' || 'matcherResult' in error);
-}
-
-function refusal(error: unknown): Answer {
-  return { error: { code: error instanceof McpError ? error.code : REFUSED, message: messageOf(error) } };
+/** Converts an answer to the `result` or `error` of a JSON-RPC response. */
+export function asResponse(answer$: Observable<object>): Observable<Answer> {
+  return answer$.pipe(
+    map((result) => ({ result })),
+    catchError((error) =>
+      of({ error: { code: error instanceof McpError ? error.code : REFUSED, message: messageOf(error) } }),
+    ),
+  );
 }

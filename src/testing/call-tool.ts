@@ -1,41 +1,17 @@
-import type { McpServer, Tool } from 'mcp-rx';
+import type { McpCall, McpServer, Tool } from 'mcp-rx';
 import { mcpClient } from 'mcp-rx/client';
-import { fromEvent, lastValueFrom, map, NEVER, type Observable, Subject, takeUntil, toArray } from 'rxjs';
 import { SIGNAL } from '../common/client-rules.js';
-import { INTERNAL_ERROR, McpError } from '../protocol/errors.js';
-import { isPromise } from '../protocol/eventually.js';
-import { type Fields, quote } from '../protocol/json.js';
-import {
-  isLog,
-  isProgress,
-  isQuestion,
-  isResponse,
-  type LogNotification,
-  type ProgressNotification,
-  type ServerMessage,
-  type ServerQuestion,
-} from '../protocol/messages.js';
 import { type CallParameters, toolName, type TypedResult } from '../common/typed-calls.js';
-import type { CallToolResult } from '../protocol/types.js';
 import { checkOptions } from '../protocol/checks.js';
-import { type Answers, handlerOf, isAssertion, reader, type ScriptedAnswer } from './answers.js';
-import { CALL_RULES, callFrom, type CallOptions } from './calls.js';
+import { INTERNAL_ERROR, McpError } from '../protocol/errors.js';
+import { type Fields, quote } from '../protocol/json.js';
+import type { Answers } from './answers.js';
+import { callFrom, type Peer } from './calls.js';
 import { channelTo } from './channel.js';
-import { asReceived } from './received.js';
-import { callOptionsOf, clientOf, NO_LIMITS, withTasks } from './requests.js';
+import { CALL_RULES, type CallOptions, clientOf, NO_LIMITS, withTasks } from './options.js';
+import { report, type ToolReport } from './report.js';
 
-/** All that a client saw of one call to a tool. */
-export interface ToolReport<Result = CallToolResult> {
-  readonly result: Result;
-  readonly progress: Omit<ProgressNotification['params'], 'progressToken'>[];
-  readonly logs: LogNotification['params'][];
-  readonly questions: Pick<ServerQuestion, 'method' | 'params'>[];
-  /** From `callTool(server, …)`: the unexpected error that the result masks. A client never sees it. */
-  readonly cause?: unknown;
-}
-
-/** What `callTool` takes beside a call's options. */
-export interface CallToolOptions extends CallOptions {
+interface CallToolOptions extends CallOptions {
   /** Cancels the call, or its task. `callTool` then rejects with the signal's reason. */
   readonly signal?: AbortSignal;
 }
@@ -69,12 +45,7 @@ export async function callTool(
   checkOptions('callTool', options, { ...CALL_RULES, signal: SIGNAL });
   let crash: ErrorOptions | undefined;
   try {
-    const seen = await reportFrom(
-      server,
-      { name: toolName(tool), arguments: args },
-      options,
-      (cause) => (crash = { cause }),
-    );
+    const seen = await run(server, { name: toolName(tool), arguments: args }, options, (cause) => (crash = { cause }));
     // An operator such as `retry` may have recovered from the error.
     return seen.result.isError ? { ...seen, ...crash } : seen;
   } catch (error) {
@@ -82,85 +53,25 @@ export async function callTool(
   }
 }
 
-async function reportFrom(
+/** In a session a call is one request. In 2026-07-28 it may take several, which a real client sends. */
+function run(
   server: McpServer,
   params: Fields,
-  { signal, answers: script, ...given }: CallToolOptions,
-  onError: (error: unknown) => void,
-): Promise<ToolReport> {
-  const { revision, ...described } = clientOf(given);
+  { signal, answers, ...options }: CallToolOptions,
+  onError: Peer['onError'],
+): Promise<ToolReport<Fields>> {
+  const { revision, ...described } = clientOf(options);
   if (revision.sessions) {
-    return report(script, signal, (answers) =>
-      server.handle(callFrom({ onError }, 'tools/call', params, { ...given, answers })),
-    );
+    const callWith = (answers: Answers): McpCall =>
+      callFrom({ onError }, 'tools/call', params, { ...options, answers });
+    return report((answer) => server.handle(callWith(answer)), answers, signal);
   }
-  const capabilities = given.capabilities ?? withTasks(described.capabilities);
-  const client = mcpClient(channelTo(server, given, onError), { ...described, capabilities, limits: NO_LIMITS });
-  const call = callOptionsOf(params, { ...given, id: undefined, progressToken: given.progressToken ?? given.id ?? 1 });
-  try {
-    return await report(script, signal, (answers) =>
-      client.call('tools/call', params, { ...call, onQuestion: handlerOf(answers) }),
-    );
-  } finally {
-    await client.close();
-  }
-}
-
-export async function report(
-  script: Answers | undefined,
-  signal: AbortSignal | undefined,
-  call: (answers: Answers) => Observable<ServerMessage>,
-): Promise<ToolReport> {
-  const messages = await toEnd(script, signal, call);
-  return {
-    result: resultOf(messages) as unknown as CallToolResult,
-    progress: messages.filter(isProgress).map(({ params }) => {
-      const step: Partial<typeof params> & { progress: number } = { ...params };
-      delete step.progressToken;
-      return step;
-    }),
-    logs: messages.filter(isLog).map(({ params }) => params),
-    questions: messages.filter(isQuestion).map(({ method, params }) => ({ method, params })),
-  };
-}
-
-/**
- * Gathers a call's messages. A question past the end of the script rejects, where it would else wait ten minutes. So does
- * an assertion that fails in the script, which would else pass for the client's refusal.
- */
-export function toEnd(
-  script: Answers | undefined,
-  signal: AbortSignal | undefined,
-  call: (answers: Answers) => Observable<ServerMessage>,
-): Promise<ServerMessage[]> {
-  signal?.throwIfAborted();
-  const aborted$ = signal ? fromEvent(signal, 'abort').pipe(map(() => signal.throwIfAborted())) : NEVER;
-  const stuck$ = new Subject<never>();
-  const read = reader(script);
-  const failed = (error: unknown): never => {
-    if (isAssertion(error)) stuck$.error(error);
-    throw error;
-  };
-  const answers: Answers = (question) => {
-    const given = (answer: ScriptedAnswer | undefined): ScriptedAnswer | undefined => {
-      if (answer !== undefined) return answer;
-      const asking = `${question.method} ${JSON.stringify(question.params)}`;
-      stuck$.error(new Error(`The server asked ${asking}, and the answers option has no answer to it.`));
-      return undefined;
-    };
-    try {
-      const answer = read(question);
-      return isPromise(answer) ? Promise.resolve(answer).then(given, failed) : given(answer);
-    } catch (error) {
-      return failed(error);
-    }
-  };
-  return lastValueFrom(call(answers).pipe(takeUntil(stuck$), takeUntil(aborted$), map(asReceived), toArray()));
-}
-
-export function resultOf(messages: readonly ServerMessage[]): Fields {
-  const response = messages.find(isResponse);
-  if (!response) throw new Error('The call ended without a response.');
-  if (response.error) throw new McpError(response.error.code, response.error.message, response.error.data);
-  return response.result;
+  const { id, progressToken, meta, capabilities = withTasks(described.capabilities) } = options;
+  const channel = channelTo(server, { ...options, capabilities }, onError);
+  const client = mcpClient(channel, { ...described, capabilities, limits: NO_LIMITS });
+  return report(
+    (onQuestion) => client.call('tools/call', params, { id, progressToken, meta, onQuestion }),
+    answers,
+    signal,
+  ).finally(() => client.close());
 }

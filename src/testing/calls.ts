@@ -1,41 +1,13 @@
-import { nameOf, type ServerMessage } from '../protocol/messages.js';
-import type { AuthInfo, Locals, McpCall, PeerSession } from 'mcp-rx';
-import { checkOptions, FLAG, FUNCTION, NAME, OBJECT, type Rule } from '../protocol/checks.js';
-import { answerer } from './answers.js';
+import type { McpCall, PeerSession } from 'mcp-rx';
+import { checkOptions } from '../protocol/checks.js';
+import { restoreArguments } from '../protocol/integers.js';
+import { type Fields, stringifyJson } from '../protocol/json.js';
+import { META, metaOf, nameOf } from '../protocol/messages.js';
+import { answerer, asResponse } from './answers.js';
 import { recordCrash } from './crashes.js';
-import {
-  type Client,
-  CLIENT_RULES,
-  clientOf,
-  type ClientOptions,
-  REQUEST_RULES,
-  requestOf,
-  type RequestOptions,
-} from './requests.js';
+import { CALL_RULES, type CallOptions, clientOf } from './options.js';
 
 export type Peer = NonNullable<McpCall['peer']>;
-
-/** Who makes a test's call, and what goes with it. */
-export interface CallOptions extends ClientOptions, RequestOptions {
-  readonly auth?: AuthInfo;
-  readonly locals?: Partial<Locals>;
-  /** Default: `test-session`, in a revision that has sessions. */
-  readonly sessionId?: string;
-  /** Makes the call without a session, as the handler's option of this name does. */
-  readonly stateless?: boolean;
-  /** Gets what the call sends on the session's own stream: the withdrawal of a cancelled call's questions. */
-  readonly onSessionMessage?: (message: ServerMessage) => void;
-}
-
-export const CALL_RULES: Record<keyof CallOptions, Rule> = {
-  ...CLIENT_RULES,
-  ...REQUEST_RULES,
-  auth: OBJECT,
-  locals: OBJECT,
-  sessionId: NAME,
-  stateless: FLAG,
-  onSessionMessage: FUNCTION,
-};
 
 /** A `tools/call` for `server.handle()`. */
 export function toolCall(name: string, args: object = {}, options?: CallOptions): McpCall {
@@ -48,26 +20,39 @@ export function mcpCall(method: string, params: object = {}, options: CallOption
   return callFrom({ onError: recordCrash }, method, params, options);
 }
 
-/** A call whose transport has the hooks of `peer`. */
-export function callFrom(peer: Peer, method: string, params: object, options: CallOptions): McpCall {
-  const client = clientOf(options);
-  const { protocolVersion, clientInfo: info, capabilities, revision } = client;
+/** A call whose transport has the hooks of `peer`. Its params are a copy through JSON, as the server would parse them. */
+export function callFrom(peer: Peer, method: string, given: object, options: CallOptions): McpCall {
+  const { protocolVersion, clientInfo, capabilities, logLevel, revision } = clientOf(options);
+  const { id = 1, progressToken = id, meta, auth, locals, headers, sessionId = 'test-session' } = options;
   if (options.answers && !revision.sessions) {
     throw new TypeError(
       `mcpCall: in ${protocolVersion} each round of answers is a request of its own. Use callTool() or testClient(), ` +
         'or put inputResponses in the params.',
     );
   }
-  const { id = 1, auth, locals, headers, sessionId = 'test-session' } = options;
-  const session = revision.sessions && !options.stateless ? scriptedSession(client, options) : undefined;
+  const _meta = {
+    ...(progressToken !== false && { progressToken }),
+    ...(!revision.sessions && {
+      [META.protocolVersion]: protocolVersion,
+      [META.clientInfo]: clientInfo,
+      [META.clientCapabilities]: capabilities,
+      [META.logLevel]: logLevel,
+    }),
+    ...metaOf(given as Fields),
+    ...meta,
+  };
+  const json = stringifyJson({ ...given, _meta });
+  const params = restoreArguments(JSON.parse(json) as Fields, json);
+  const session = revision.sessions && !options.stateless ? scriptedSession(options) : undefined;
   let request: Request | undefined;
-  const sent = requestOf(client, id, method, params, options);
   return {
-    ...sent,
-    name: nameOf(method, sent.params),
+    id,
+    method,
+    params,
+    name: nameOf(method, params),
     protocolVersion,
     sessionId: session && sessionId,
-    client: { info, capabilities },
+    client: { info: clientInfo, capabilities },
     auth,
     locals: { ...locals } as McpCall['locals'], // eslint-disable-line @typescript-eslint/no-unnecessary-type-assertion -- Users augment `Locals`.
     peer: { ...peer, session },
@@ -78,15 +63,16 @@ export function callFrom(peer: Peer, method: string, params: object, options: Ca
 }
 
 /** A session that lasts for one call, and so keeps no subscriptions. */
-function scriptedSession({ logLevel }: Client, { answers, onSessionMessage }: CallOptions): PeerSession {
+function scriptedSession(options: CallOptions): PeerSession {
+  const answer = answerer(options.answers);
   let asked = 0;
   return {
-    logLevel,
+    logLevel: clientOf(options).logLevel,
     setLogLevel: () => undefined,
     subscribe: () => true,
     unsubscribe: () => undefined,
     nextQuestionId: () => `q${++asked}`,
-    answerTo: answerer(answers),
-    send: (message) => onSessionMessage?.(message),
+    answerTo: (question) => asResponse(answer(question)),
+    send: (message) => options.onSessionMessage?.(message),
   };
 }

@@ -1,28 +1,25 @@
 import type { Tool } from 'mcp-rx';
-import { type ClientCallOptions, ConnectionError, type McpClient, mcpClient } from 'mcp-rx/client';
-import { catchError, defer, EMPTY, firstValueFrom, type Observable, ReplaySubject, Subject, takeUntil } from 'rxjs';
-import { checkOptions, OBJECT } from '../protocol/checks.js';
+import { type ClientCallOptions, ConnectionError, mcpClient } from 'mcp-rx/client';
+import { catchError, EMPTY, firstValueFrom, type Observable, ReplaySubject, Subject, takeUntil } from 'rxjs';
 import { SIGNAL } from '../common/client-rules.js';
-import { isResponse, LISTEN, notification, type ServerMessage, type ServerQuestion } from '../protocol/messages.js';
 import { type CallParameters, toolName, type TypedResult } from '../common/typed-calls.js';
-import { ANSWERS, type Answers, handlerOf, reader } from './answers.js';
-import { report, resultOf, toEnd, type ToolReport } from './call-tool.js';
-import { RawHttp } from './raw-http.js';
+import { checkOptions, OBJECT } from '../protocol/checks.js';
+import { isResponse, LISTEN, metaOf, type ServerMessage, type ServerQuestion } from '../protocol/messages.js';
+import { answerer, type Answers, asFunction } from './answers.js';
 import {
-  callOptionsOf,
   CLIENT_RULES,
   clientOf,
   type ClientOptions,
   NO_LIMITS,
   REQUEST_RULES,
   type RequestOptions,
-  textsOf,
   withTasks,
-} from './requests.js';
+} from './options.js';
+import { RawHttp } from './raw-http.js';
+import { report, resultOf, type ToolReport } from './report.js';
 
-/** The options of `testClient`. */
-export interface TestClientOptions extends ClientOptions {
-  /** Incoming with every request, such as `authorization`. */
+interface TestClientOptions extends ClientOptions {
+  /** Sent with every request, such as `authorization`. */
   readonly headers?: Record<string, string>;
   /** For the questions of calls that have no `answers` of their own, and those on the session's stream. */
   readonly answers?: Answers;
@@ -76,82 +73,71 @@ export function testClient(
   if (typeof handlerOrUrl !== 'function' && !URL.canParse(handlerOrUrl)) {
     throw new TypeError('testClient: expected a URL, or a handler such as mcpHttpHandler(server).');
   }
-  checkOptions('testClient', options, { ...CLIENT_RULES, headers: OBJECT, answers: ANSWERS });
+  checkOptions('testClient', options, { ...CLIENT_RULES, headers: OBJECT, answers: REQUEST_RULES.answers });
   const { revision, logLevel, ...described } = clientOf(options);
   const { sessions } = revision;
-  const headers = textsOf(options.headers);
-  const open = (): McpClient =>
-    mcpClient(handlerOrUrl, {
-      ...described,
-      logLevel: sessions && logLevel === 'debug' ? undefined : logLevel,
-      headers,
-      reconnect: false,
-      sessionStream: false,
-      resumeMs: 0,
-      limits: NO_LIMITS,
-    });
-  let client = open();
-  let deleted = false;
-  const raw = new RawHttp(handlerOrUrl, headers, async () =>
-    sessions ? (client.server ?? (await client.connect())) : { protocolVersion: revision.version, sessions },
-  );
-  const shared = options.answers && reader(options.answers);
+  const client = mcpClient(handlerOrUrl, {
+    ...described,
+    logLevel: sessions && logLevel === 'debug' ? undefined : logLevel,
+    headers: options.headers,
+    reconnect: false,
+    sessionStream: false,
+    resumeMs: 0,
+    limits: NO_LIMITS,
+  });
+  const session = async (): ReturnType<typeof client.connect> => client.server ?? client.connect();
+  const raw = new RawHttp(handlerOrUrl, options.headers, async () => (sessions ? session() : described));
+  const defaultAnswers = options.answers && asFunction(options.answers);
   const closed$ = new Subject<void>();
 
-  const send = (
+  function call(
     method: string,
-    params: object,
-    given: RequestOptions,
-    more?: ClientCallOptions,
-  ): Observable<ServerMessage> => {
+    params: object = {},
+    given: RequestOptions = {},
+    overrides?: ClientCallOptions,
+  ): Observable<ServerMessage> {
     checkOptions('call', given, REQUEST_RULES);
-    const script = given.answers ?? shared;
-    const asked = { ...callOptionsOf(params, given), rounds: !!script, tasks: false, ...more };
-    return defer(() =>
-      deleted
-        ? raw.refused(method, params)
-        : client.call(method, { ...params }, { ...asked, onQuestion: handlerOf(script) }),
-    ).pipe(catchError(asSeen), takeUntil(closed$));
-  };
-  const call: TestClient['call'] = (method, params = {}, given = {}) => send(method, params, given);
+    const { answers = defaultAnswers, ...request } = given;
+    // The client would correct some fields of `_meta`. A test's are sent as they are, right or wrong.
+    const meta = { ...metaOf({ ...params }), ...given.meta };
+    const sent = { ...request, meta, onQuestion: answerer(answers), rounds: !!answers, tasks: false, ...overrides };
+    return client.call(method, { ...params }, sent).pipe(catchError(asSeen), takeUntil(closed$));
+  }
+
   const request: TestClient['request'] = async (method, params, given) =>
-    resultOf(
-      await toEnd(given?.answers ?? shared, undefined, (answers) => call(method, params, { ...given, answers })),
-    );
+    (await report((answers) => call(method, params, { ...given, answers }), given?.answers ?? defaultAnswers)).result;
 
   return {
     get sessionId() {
       return client.server?.sessionId;
     },
-    connect: async () => (sessions ? (client.server ?? (await client.connect())).result : request('server/discover')),
-    call,
+    connect: async () => (sessions ? (await session()).result : request('server/discover')),
+    call: (method, params, given) => call(method, params, given),
     request,
     async callTool(tool: unknown, args: unknown = {}, { signal, ...given }: ToolOptions = {}) {
-      const name = toolName(tool);
+      const params = { name: toolName(tool), arguments: args };
       checkOptions('callTool', { signal }, { signal: SIGNAL });
       const capabilities = options.capabilities ?? withTasks(described.capabilities);
-      return report(given.answers ?? shared, signal, (answers) =>
-        send('tools/call', { name, arguments: args }, { ...given, answers }, { capabilities, tasks: true }),
+      return report(
+        (answers) => call('tools/call', params, { ...given, answers }, { capabilities, tasks: true }),
+        given.answers ?? defaultAnswers,
+        signal,
       ) as Promise<never>;
     },
-    answer: ({ id }, result) => raw.tell({ jsonrpc: '2.0', id, result }),
-    notify: (method, params) => raw.tell(notification(method, params)),
+    answer: (question, result) => raw.answer(question, { result }),
+    notify: (method, params) => client.notify(method, params && { ...params }),
     async listen(notifications = EVERY_LIST) {
-      const heard$ = new ReplaySubject<ServerMessage>();
-      const source$ = sessions ? await raw.listen(shared) : call(LISTEN, { notifications });
-      source$.pipe(takeUntil(closed$)).subscribe(heard$);
-      const first = sessions ? undefined : await firstValueFrom(heard$);
-      if (first && isResponse(first)) resultOf([first]);
-      return heard$.asObservable();
+      const received$ = new ReplaySubject<ServerMessage>();
+      const source$ = sessions ? await raw.listen(defaultAnswers) : call(LISTEN, { notifications });
+      source$.pipe(takeUntil(closed$)).subscribe(received$);
+      const first = sessions ? undefined : await firstValueFrom(received$);
+      if (first && isResponse(first)) resultOf(first);
+      return received$.asObservable();
     },
-    post: (body, headers) => raw.post(body, headers),
-    async close() {
+    post: (body, headers) => raw.send('POST', body, headers),
+    close() {
       closed$.next();
-      const closed = client;
-      // A test may go on, to see the server refuse the session. With none to end, the client stays usable.
-      deleted = closed.server?.sessionId !== undefined;
-      if (!deleted) client = open();
-      await closed.close();
+      return client.close();
     },
   };
 }

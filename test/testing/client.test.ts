@@ -129,12 +129,23 @@ test('a server in place of a handler, or a bad option, throws', () => {
   expect(() => testClient(mcpHttpHandler(new McpServer()), { protocolVersion: '1' })).toThrow('must be one of');
 });
 
-test('after close, a request gets the server’s refusal of the session', async () => {
+test('after close, a request rejects, and post shows that the server has forgotten the session', async () => {
   const { client } = await start('handler', new McpServer());
   await client.request('ping');
   await client.close();
-  await expect(client.request('ping')).rejects.toMatchObject({
-    name: 'McpError',
-    message: expect.stringContaining('session'),
-  });
+  await expect(client.request('ping')).rejects.toThrow('The client has been closed.');
+  expect((await client.post({ jsonrpc: '2.0', id: 1, method: 'ping' })).status).toBe(404);
+});
+
+test.each(['2025-11-25', '2026-07-28'])('notify reaches the server in %s', async (protocolVersion) => {
+  const server = new McpServer();
+  const { client } = await start('handler', server, { protocolVersion });
+  const received = firstValueFrom(server.received$.pipe(filter(({ method }) => method === 'acme/news')));
+  await client.notify('acme/news', { n: 1 });
+  expect(await received).toMatchObject({ params: { n: 1 } });
+});
+
+test('headers in a Map throw, and are not dropped', () => {
+  const headers = new Map([['authorization', 'Bearer a']]);
+  expect(() => testClient(mcpHttpHandler(new McpServer()), { headers })).toThrow('a plain object of strings');
 });

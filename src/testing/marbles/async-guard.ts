@@ -1,5 +1,8 @@
-import { activeWork, startedSince } from './real-work.js';
+import { Subscription } from 'rxjs';
+import { watchPendingWork } from './real-work.js';
 import { replace } from './replace.js';
+
+type Methods<Name extends string> = Record<Name, (this: unknown, ...args: unknown[]) => unknown>;
 
 /**
  * Runs a synchronous test, and throws if anything in it waited on a promise, a real timer or I/O. None of those can
@@ -8,33 +11,31 @@ import { replace } from './replace.js';
 export function withoutAsyncWork(test: () => void): void {
   // Node loads its fetch classes on first use, and that code awaits.
   new Headers();
-  const background = activeWork();
+  const pendingWork = watchPendingWork();
   let waited: Error | undefined;
   // The error is made at the wait, so that its stack shows where that is.
-  const onWait = (): Error => (waited ??= waitError('a promise'));
-  const stops = [watchPromises(onWait), watchGenerators(onWait)];
-  const findWait = (): Error | undefined => {
-    const work = startedSince(background);
-    return waited ?? (work.length > 0 ? waitError(`a real timer or I/O (${work.join(', ')})`) : undefined);
-  };
+  const patches = watchPromises(() => (waited ??= waitError('a promise')));
+  let failure: ErrorOptions | undefined;
   try {
     test();
-  } catch (error) {
-    // The wait is why the diagram is wrong, so it is the more useful error.
-    const wait = findWait();
-    throw wait ? Object.assign(wait, { cause: error }) : error;
-  } finally {
-    for (const stop of stops) stop();
+  } catch (cause) {
+    failure = { cause };
   }
-  const wait = findWait();
-  if (wait) throw wait;
+  patches.unsubscribe();
+  const work = pendingWork();
+  if (work.length > 0) waited ??= waitError(`a real timer or I/O (${work.join(', ')})`);
+  // A wait is why a diagram is wrong, so it is the more useful error.
+  if (waited) throw Object.assign(waited, failure);
+  if (failure) throw failure.cause;
 }
 
 /** Calls `onWait` for each `await`, and for each `then` that asks for a value. A `catch` alone waits for nothing. */
-function watchPromises(onWait: () => void): () => void {
-  const { then } = Promise.prototype as unknown as { then: (...handlers: unknown[]) => Promise<never> };
+function watchPromises(onWait: () => void): Subscription {
+  const patches = new Subscription();
+  const promise = Promise.prototype as unknown as Methods<'then'>;
+  const { then } = promise;
   let insideThen = false;
-  const restoreThen = replace(Promise.prototype, 'then', function (this: unknown, ...handlers: unknown[]) {
+  replace(patches, promise, 'then', function (...handlers) {
     if (typeof handlers[0] === 'function') onWait();
     insideThen = true;
     try {
@@ -43,33 +44,23 @@ function watchPromises(onWait: () => void): () => void {
       insideThen = false;
     }
   });
-  // `await` does not call `then`, but like `then` it chains a promise.
-  const stopHook = onChainedPromise(() => insideThen || onWait());
-  return () => {
-    stopHook();
-    restoreThen();
-  };
-}
 
-function onChainedPromise(listener: () => void): () => void {
-  try {
-    const { promiseHooks } = process.getBuiltinModule('node:v8');
-    return promiseHooks.onInit((_promise, parent) => parent !== undefined && listener()) as () => void;
-  } catch {
-    return () => undefined; // Only Node has promise hooks.
-  }
-}
-
-/** RxJS reads an async generator with `for await`, which does not call `then`. */
-function watchGenerators(onWait: () => void): () => void {
-  const { prototype } = Object.getPrototypeOf(async function* () {}) as {
-    prototype: { next: (...args: unknown[]) => unknown };
-  };
-  const { next } = prototype;
-  return replace(prototype, 'next', function (this: unknown, ...args: unknown[]) {
+  // An async generator is read with `await`, which only Node can detect.
+  const generator = (Object.getPrototypeOf(async function* () {}) as { prototype: Methods<'next'> }).prototype;
+  const { next } = generator;
+  replace(patches, generator, 'next', function (...args) {
     onWait();
     return next.apply(this, args);
   });
+
+  try {
+    // `await` does not call `then`, but like `then` it chains a promise.
+    const { promiseHooks } = process.getBuiltinModule('node:v8');
+    patches.add(promiseHooks.onInit((_, parent) => parent !== undefined && !insideThen && onWait()) as () => void);
+  } catch {
+    // Only Node has promise hooks.
+  }
+  return patches;
 }
 
 function waitError(what: string): Error {

@@ -1,4 +1,6 @@
-import { loadFakeTimers, VirtualClock } from './clock.js';
+import type { Clock } from '@sinonjs/fake-timers';
+import { Subscription } from 'rxjs';
+import { delay, installClock, loadFakeTimers } from './clock.js';
 import { REAL_TIMEOUT_MS, RealWork } from './real-work.js';
 import { Script } from './script.js';
 import type { AsyncMarbleHelpers } from './types.js';
@@ -22,25 +24,24 @@ export async function asyncMarbles(test: (helpers: AsyncMarbleHelpers) => unknow
     );
   }
   const failures: unknown[] = [];
-  const real = new RealWork();
-  let clock: VirtualClock | undefined;
+  const patches = new Subscription();
   try {
-    clock = new VirtualClock(fakeTimers, (error) => failures.push(error));
+    const real = new RealWork(patches);
+    const clock = installClock(fakeTimers, patches, (error) => failures.push(error));
     await play(test, clock, real, failures);
   } finally {
-    clock?.restore();
-    real.restore();
+    patches.unsubscribe();
   }
 }
 
 /** Fires one timer at a time, each once all else has settled, until the test has returned and nothing is left to do. */
 async function play(
   test: (helpers: AsyncMarbleHelpers) => unknown,
-  clock: VirtualClock,
+  clock: Clock,
   real: RealWork,
   failures: unknown[],
 ): Promise<void> {
-  const script = new Script('asyncMarbles', clock);
+  const script = new Script(delay);
   const flushes: ((checked: Promise<void>) => void)[] = [];
   const flush = (): Promise<void> => new Promise((resolve) => flushes.push(resolve));
   let returned = false;
@@ -55,15 +56,15 @@ async function play(
     await real.settled();
     if (failures.length > 0) throw failures[0];
     if (returned && flushes.length > 0) throw new TypeError('asyncMarbles: flush() must be awaited.');
-    script.startHotSources();
 
-    if (!clock.idle && timers < MAX_TIMERS) {
-      const before = clock.now();
-      clock.next();
-      timers = clock.now() > before && clock.now() <= script.lastFrame ? 0 : timers + 1;
-    } else if (!clock.idle && (script.open || clock.now() <= script.lastFrame || !(returned || flushes.length > 0))) {
+    const hasTimers = clock.countTimers() > 0;
+    if (hasTimers && timers < MAX_TIMERS) {
+      const before = clock.now;
+      clock.next(); // The callback runs as the next microtask.
+      timers = clock.now > before && clock.now <= script.lastFrame ? 0 : timers + 1;
+    } else if (hasTimers && (script.open || clock.now <= script.lastFrame || !(returned || flushes.length > 0))) {
       throw new Error(
-        `asyncMarbles: timers still fire at ${clock.now()} ms, and seem never to end. End a stream that ticks for ` +
+        `asyncMarbles: timers still fire at ${clock.now} ms, and seem never to end. End a stream that ticks for ` +
           'ever with ! in its subscription diagram, and close a client that listens.',
       );
     } else if (returned) {

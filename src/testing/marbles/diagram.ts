@@ -17,12 +17,13 @@ export interface Lifetime {
 export interface Mark {
   readonly frame: number;
   readonly symbol: string;
+  readonly value?: unknown;
 }
 
 /** Longer gaps are written as a time. */
 const MAX_DASHES = 40;
 
-/** RxJS's parser, with a millisecond to a character. Its own factor is that only inside `TestScheduler.run()`. */
+/** RxJS's parser, with one millisecond for a character. Outside `TestScheduler.run()`, its own factor is 10. */
 function parser(): typeof TestScheduler {
   return Object.create(TestScheduler, { frameTimeFactor: { value: 1 } }) as typeof TestScheduler;
 }
@@ -50,17 +51,4 @@ export function draw(marks: readonly Mark[]): string {
     at += gap + [...group].length;
   }
   return diagram.trim() || '-';
-}
-
-/** A value on one line, with what JSON would leave out. */
-export function show(value: unknown): string {
-  const visible = (_key: string, part: unknown): unknown =>
-    part instanceof Error || part instanceof RegExp || typeof part === 'function' || typeof part === 'bigint'
-      ? String(part)
-      : part;
-  try {
-    return JSON.stringify(value, visible) ?? 'undefined';
-  } catch {
-    return 'a value that refers to itself';
-  }
 }

@@ -1,3 +1,4 @@
+import { timer } from 'rxjs';
 import { TestScheduler } from 'rxjs/testing';
 import { isPromise } from '../../protocol/eventually.js';
 import { withoutAsyncWork } from './async-guard.js';
@@ -9,31 +10,20 @@ import type { MarbleHelpers } from './types.js';
  * on a promise, a real timer or I/O. Use `asyncMarbles` for those.
  */
 export function marbles(test: (helpers: MarbleHelpers) => void): void {
-  // The scheduler is the clock alone. The script does the comparing.
+  // The scheduler is only the clock. The script does the comparing.
   const scheduler = new TestScheduler(() => undefined);
-  const script = new Script('marbles', {
-    now: () => scheduler.now(),
-    after(ms, work) {
-      const action = scheduler.schedule(work, ms);
-      return () => action.unsubscribe();
-    },
-  });
-  const runClock = (): void => {
-    script.startHotSources();
-    scheduler.flush();
-  };
+  const script = new Script((ms) => timer(ms, scheduler));
   const flush = (): void => {
-    runClock();
+    scheduler.flush();
     script.check();
   };
-
-  const play = (): void => {
+  const run = (): void => {
     const returned: unknown = test({ ...script.helpers, flush });
     if (isPromise(returned)) {
       throw new TypeError('marbles: the test must not be async, as a promise leaves this clock. Use asyncMarbles().');
     }
-    runClock();
+    scheduler.flush();
     script.finish();
   };
-  withoutAsyncWork(() => scheduler.run(play));
+  withoutAsyncWork(() => scheduler.run(run));
 }

@@ -1,32 +1,37 @@
+import type { Subscription } from 'rxjs';
 import { replace } from './replace.js';
 
 /** How much real time a file, a socket or a child process may take before the test fails. */
 export const REAL_TIMEOUT_MS = 3000;
 
-/** The kinds of `process.getActiveResourcesInfo()` that mean an answer is on its way. Standard output is none. */
+/** The kinds of `process.getActiveResourcesInfo()` that will call back. Standard output will not. */
 const WORK = /Req|Connect|TCPSocket|Process|Timeout/;
 
-type Method = (...args: unknown[]) => Promise<unknown>;
-
 /**
- * What goes on outside the virtual clock. The clock stands still for it, so it takes no virtual time, and a deadline
- * never passes only because the machine was slow. Make it before the timers are replaced.
+ * What goes on outside the virtual clock. The clock pauses for it, so a deadline never passes only because the machine
+ * was slow. Create it before the timers are replaced.
  */
 export class RealWork {
   private readonly setImmediate = globalThis.setImmediate.bind(globalThis);
   private readonly setTimeout = globalThis.setTimeout.bind(globalThis);
   private readonly now = Date.now;
+  private readonly pending = watchPendingWork();
   /** Each delivers one Web Crypto result to its caller, once it is ready. */
   private readonly deliveries: (() => Promise<void>)[] = [];
-  private readonly restores: (() => void)[];
-  /** What was going on before the test, and still is. */
-  private background = activeWork();
 
-  constructor() {
-    const subtle = crypto.subtle as unknown as Record<string, Method>;
-    this.restores = Object.getOwnPropertyNames(Object.getPrototypeOf(subtle))
-      .filter((name) => name !== 'constructor' && typeof subtle[name] === 'function')
-      .map((name) => replace(subtle, name, this.inOrder(subtle[name]!.bind(subtle))));
+  /** Web Crypto works on threads, which finish in any order. Its results are delivered in the order of the calls. */
+  constructor(patches: Subscription) {
+    const subtle = crypto.subtle as unknown as Record<string, (...args: unknown[]) => Promise<unknown>>;
+    for (const name of Object.getOwnPropertyNames(Object.getPrototypeOf(subtle))) {
+      const method = subtle[name];
+      if (name === 'constructor' || typeof method !== 'function') continue;
+      replace(patches, subtle, name, (...args) => {
+        const result = method.apply(subtle, args);
+        const ready = Promise.allSettled([result]);
+        return new Promise((resolve) => this.deliveries.push(() => ready.then(() => resolve(result))));
+      });
+    }
+    patches.add(() => this.deliveries.splice(0).forEach((deliver) => void deliver()));
   }
 
   /** Resolves when nothing more can happen without the clock. */
@@ -40,7 +45,7 @@ export class RealWork {
         await deliver();
         continue;
       }
-      const work = this.ownWork();
+      const work = this.pending();
       if (work.length === 0) return;
       if (work.includes('Timeout')) {
         throw new Error(
@@ -63,42 +68,17 @@ export class RealWork {
   pause(ms: number): Promise<void> {
     return new Promise((resolve) => this.setTimeout(resolve, ms));
   }
-
-  restore(): void {
-    for (const restore of this.restores) restore();
-    for (const deliver of this.deliveries.splice(0)) void deliver();
-  }
-
-  /** Web Crypto works on threads, which finish in any order. Its results are handed over in the order of the calls. */
-  private inOrder(method: Method): Method {
-    return (...args) =>
-      new Promise((resolve) => {
-        const result = method(...args);
-        const ready = Promise.allSettled([result]);
-        this.deliveries.push(() => ready.then(() => resolve(result)));
-      });
-  }
-
-  private ownWork(): string[] {
-    const work = startedSince(this.background);
-    // Background work that has ended must not hide new work of its kind.
-    this.background = without(activeWork(), work);
-    return work;
-  }
 }
 
-/** The kinds of the timers and I/O requests that are pending, one entry for each. Only Node tells. */
-export function activeWork(): string[] {
+/** Returns a function that lists the kinds of the pending timers and I/O that were started since. Only Node reports any. */
+export function watchPendingWork(): () => string[] {
   const runtime = globalThis.process as { getActiveResourcesInfo?(): string[] } | undefined;
-  return runtime?.getActiveResourcesInfo?.().filter((kind) => WORK.test(kind)) ?? [];
-}
-
-export function startedSince(background: readonly string[]): string[] {
-  return without(activeWork(), background);
-}
-
-/** Removes one entry for each of `others`. */
-function without(kinds: string[], others: readonly string[]): string[] {
-  for (const kind of others) if (kinds.includes(kind)) kinds.splice(kinds.indexOf(kind), 1);
-  return kinds;
+  const active = (): string[] => runtime?.getActiveResourcesInfo?.().filter((kind) => WORK.test(kind)) ?? [];
+  let earlier = active();
+  return () => {
+    const kinds = active();
+    // Earlier work that has ended is forgotten, so that it cannot hide new work of its kind.
+    earlier = earlier.filter((kind) => kinds.includes(kind) && kinds.splice(kinds.indexOf(kind), 1));
+    return kinds;
+  };
 }

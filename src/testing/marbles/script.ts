@@ -1,167 +1,130 @@
-import { isObservable, map, materialize, type Observable, Subscription } from 'rxjs';
+import { asyncScheduler, isObservable, map, materialize, type Observable, switchMap } from 'rxjs';
+import { messageOf } from '../../protocol/errors.js';
 import { quote } from '../../protocol/json.js';
 import { takeCrash } from '../crashes.js';
-import { asReceived } from '../received.js';
-import { compareEmissions, compareLifetimes, type Marble } from './comparison.js';
+import { asReceived } from '../report.js';
+import { compareEmissions, compareLifetimes, marblesOf, type Match } from './comparison.js';
 import { type Emission, emissionsOf, type Lifetime, lifetimeOf } from './diagram.js';
-import { blamingCallerOf } from './failure.js';
-import { fits, fitsMessage, isFailure } from './matching.js';
-import { coldSource, hotSource } from './sources.js';
-import type { MarbleExpectation, MarbleHelpers, Timeline } from './types.js';
+import { fits, fitsMessage } from './matching.js';
+import { type Delay, sourcesOn } from './sources.js';
+import type { MarbleExpectation, MarbleHelpers } from './types.js';
 
-type Match = (actual: unknown, expected: unknown) => boolean;
+/** Describes a mismatch, if there is one. */
+type Compare = () => string | undefined;
 
-interface Check {
-  /** Whether what it watches can still change. */
-  open(): boolean;
-  /** Given by `toBe`. It throws if the diagram is wrong. */
-  compare?: () => void;
-}
-
-/** What one test has drawn: its sources and its expectations. It is the same on either clock. */
+/** The helpers of one test, and the expectations that it has made with them. It is the same on either clock. */
 export class Script {
-  /** The time of the last mark in any diagram that is expected. */
+  readonly helpers: Omit<MarbleHelpers, 'flush'>;
+  /** The time of the last mark in any expectation. */
   lastFrame = 0;
-  private checks: Check[] = [];
+  /** One for each `toBe()` that has not been checked. Its `site` has the stack of that call. */
+  private readonly checks: { compare: Compare; site: Error }[] = [];
+  /** The expectations that have not been checked. */
+  private expectations: { isOpen(): boolean; hasDiagram: boolean }[] = [];
   private finished = false;
-  private readonly hotStarts: (() => void)[] = [];
 
-  constructor(
-    private readonly name: string,
-    private readonly timeline: Timeline,
-  ) {
+  constructor(private readonly delay: Delay) {
     takeCrash(); // It would be an earlier test's.
+    this.helpers = {
+      ...sourcesOn(delay),
+      time(diagram) {
+        const end = emissionsOf(diagram).find(({ notification }) => notification.kind === 'C');
+        if (!end) throw new TypeError('time: the diagram has no |.');
+        return end.frame;
+      },
+      expectMessages: (source, subscription) =>
+        this.expectStream(observable(source).pipe(map(asReceived)), subscription, fitsMessage),
+      expectObservable: (source, subscription) =>
+        this.expectStream(observable(source), subscription, (actual, expected) => fits(actual, expected, false)),
+      expectSubscriptions: (lifetimes) => this.expectLifetimes(lifetimes),
+    };
   }
-
-  readonly helpers: Omit<MarbleHelpers, 'flush'> = {
-    cold: (diagram, values, error) => coldSource(this.timeline, diagram, values, error) as never,
-    hot: (diagram, values, error) => {
-      const { source, start } = hotSource(this.timeline, diagram, values, error);
-      this.hotStarts.push(start);
-      return source as never;
-    },
-    time: (diagram) => {
-      const end = emissionsOf(diagram).find(({ notification }) => notification.kind === 'C');
-      if (!end) throw new TypeError(`${this.name}: the diagram for time() has no |.`);
-      return end.frame;
-    },
-    expectMessages: (source, subscription) =>
-      this.record(this.stream(source).pipe(map(asReceived)), subscription, fitsMessage),
-    expectObservable: (source, subscription) =>
-      this.record(this.stream(source), subscription, (actual, expected) => fits(actual, expected, false)),
-    expectSubscriptions: (lifetimes) => this.watch(lifetimes),
-  };
 
   /** Whether an expectation still watches a stream that has not ended. */
   get open(): boolean {
-    return this.checks.some((check) => check.open());
+    return this.expectations.some((expectation) => expectation.isOpen());
   }
 
-  /** Hot sources start only when the clock does, so that the expectations of frame 0 are subscribed ahead of them. */
-  startHotSources(): void {
-    for (const start of this.hotStarts.splice(0)) start();
-  }
-
-  /** Checks each diagram that has been given, once. */
+  /** Checks each diagram that has been given, once. A failure has the stack of its `toBe()`. */
   check(): void {
-    const { checks } = this;
-    this.checks = checks.filter(({ compare }) => !compare);
-    for (const { compare } of checks) compare?.();
+    this.expectations = this.expectations.filter(({ hasDiagram }) => !hasDiagram);
+    for (const { compare, site } of this.checks.splice(0)) {
+      const mismatch = compare();
+      if (!mismatch) continue;
+      const crash = takeCrash();
+      const masked = crash ? `\n\nThe server masked this error: ${messageOf(crash.cause)}` : '';
+      const failure = new Error(mismatch + masked, crash);
+      failure.stack = site.stack?.replace(/^Error.*/, () => String(failure));
+      throw failure;
+    }
   }
 
   /** The check at the end of the test. */
   finish(): void {
     this.finished = true;
-    if (this.checks.some(({ compare }) => !compare)) {
-      throw new TypeError(`${this.name}: an expectation has no toBe(), so it checks nothing.`);
-    }
     this.check();
+    if (this.expectations.length > 0) throw new TypeError('An expectation has no toBe(), so it checks nothing.');
   }
 
-  private stream<T>(source: Observable<T>): Observable<T> {
-    if (isObservable(source)) return source;
-    throw new TypeError(`${this.name}: expected an Observable, such as server.handle(call), but got ${quote(source)}.`);
-  }
-
-  private record(source: Observable<unknown>, subscription: string | undefined, match: Match): MarbleExpectation {
-    const { timeline } = this;
+  private expectStream(source: Observable<unknown>, subscription: string | undefined, match: Match): MarbleExpectation {
     const { subscribedFrame, unsubscribedFrame } = lifetimeOf(subscription);
     const actual: Emission[] = [];
-    const recording = new Subscription();
-    const start = (): void => {
-      const recorded = source.pipe(materialize()).subscribe({
-        next: (notification) => actual.push({ frame: timeline.now(), notification }),
-        complete: () => recording.unsubscribe(),
-      });
-      recording.add(recorded);
-    };
-    if (subscribedFrame === Infinity) timeline.after(0, start);
-    else this.at(subscribedFrame, start);
-    if (unsubscribedFrame < Infinity) this.at(unsubscribedFrame, () => recording.unsubscribe());
-
-    const check = this.add({ open: () => !recording.closed });
-    const toBe: MarbleExpectation['toBe'] = (diagram, values, error) => {
-      const failure: Marble = {
-        symbol: '#',
-        value: error,
-        fits: (thrown) => error === undefined || fits(thrown, error, true),
-      };
-      const expected = emissionsOf(diagram, this.lettersOf(values, match), failure);
-      this.expect(
-        check,
-        [expected.at(-1)?.frame ?? 0],
-        blamingCallerOf(toBe, () => compareEmissions(actual, expected)),
-      );
-    };
-    return { toBe };
+    const expectation = this.expect(
+      () => !recording.closed,
+      (...diagram: Parameters<MarbleExpectation['toBe']>) => {
+        const expected = marblesOf(match, ...diagram);
+        this.extendTo(expected.at(-1)?.frame ?? 0);
+        return () => compareEmissions(actual, expected);
+      },
+    );
+    const recording = this.delay(subscribedFrame < Infinity ? subscribedFrame : 0)
+      .pipe(switchMap(() => source.pipe(materialize())))
+      .subscribe((notification) => actual.push({ frame: asyncScheduler.now(), notification }));
+    if (unsubscribedFrame < Infinity) this.delay(unsubscribedFrame).subscribe(() => recording.unsubscribe());
+    this.extendTo(asyncScheduler.now() + subscribedFrame, asyncScheduler.now() + unsubscribedFrame);
+    return expectation;
   }
 
-  private watch(actual: readonly Lifetime[]): ReturnType<MarbleHelpers['expectSubscriptions']> {
+  private expectLifetimes(actual: readonly Lifetime[]): ReturnType<MarbleHelpers['expectSubscriptions']> {
     if (!Array.isArray(actual)) {
-      throw new TypeError(`${this.name}: expectSubscriptions takes the subscriptions of a cold or a hot source.`);
+      throw new TypeError('expectSubscriptions: expected the subscriptions of a cold or a hot source.');
     }
-    const check = this.add({ open: () => actual.some(({ unsubscribedFrame }) => unsubscribedFrame === Infinity) });
-    const toBe = (diagrams: string | string[]): void => {
-      const expected = [diagrams]
-        .flat()
-        .map((diagram) => lifetimeOf(diagram))
-        .filter(({ subscribedFrame }) => subscribedFrame < Infinity);
-      const frames = expected.flatMap(({ subscribedFrame, unsubscribedFrame }) => [subscribedFrame, unsubscribedFrame]);
-      this.expect(
-        check,
-        frames,
-        blamingCallerOf(toBe, () => compareLifetimes(actual, expected)),
-      );
+    return this.expect(
+      () => actual.some(({ unsubscribedFrame }) => unsubscribedFrame === Infinity),
+      (diagrams: string | string[]) => {
+        const lifetimes = [diagrams].flat().map((diagram) => lifetimeOf(diagram));
+        const expected = lifetimes.filter(({ subscribedFrame }) => subscribedFrame < Infinity);
+        for (const { subscribedFrame, unsubscribedFrame } of expected)
+          this.extendTo(subscribedFrame, unsubscribedFrame);
+        return () => compareLifetimes(actual, expected);
+      },
+    );
+  }
+
+  /** Registers an expectation. `parse` gets the arguments of its `toBe()`. */
+  private expect<Args extends unknown[]>(
+    isOpen: () => boolean,
+    parse: (...args: Args) => Compare,
+  ): { toBe(...args: Args): void } {
+    if (this.finished) throw new TypeError("An expectation came after the test's end, so it checks nothing.");
+    const expectation = { isOpen, hasDiagram: false };
+    this.expectations.push(expectation);
+    const toBe = (...args: Args): void => {
+      if (this.finished) throw new TypeError("A toBe() came after the test's end, so it checks nothing.");
+      const site = new Error();
+      Error.captureStackTrace?.(site, toBe);
+      this.checks.push({ compare: parse(...args), site });
+      expectation.hasDiagram = true;
     };
     return { toBe };
   }
 
-  private add(check: Check): Check {
-    if (this.finished)
-      throw new TypeError(`${this.name}: an expectation came after the test's end, so it checks nothing.`);
-    this.checks.push(check);
-    return check;
-  }
-
-  private expect(check: Check, frames: readonly number[], compare: () => void): void {
-    // A second toBe() adds to the first, which would otherwise go unchecked.
-    if (check.compare) this.add({ ...check, compare });
-    else check.compare = compare;
+  private extendTo(...frames: number[]): void {
     this.lastFrame = Math.max(this.lastFrame, ...frames.filter(Number.isFinite));
   }
+}
 
-  private at(frame: number, work: () => void): void {
-    this.lastFrame = Math.max(this.lastFrame, this.timeline.now() + frame);
-    this.timeline.after(frame, work);
-  }
-
-  /** RxJS looks each letter up as it parses the diagram. */
-  private lettersOf(values: Record<string, unknown> | undefined, match: Match): Record<string, Marble> {
-    const get = (_target: object, symbol: string): Marble => {
-      if (!values) return { symbol, value: 'anything but a failure', fits: (actual) => !isFailure(actual) };
-      if (!(symbol in values)) throw new TypeError(`${this.name}: the diagram has ${symbol}, but the values do not.`);
-      return { symbol, value: values[symbol], fits: (actual) => match(actual, values[symbol]) };
-    };
-    return new Proxy({}, { get });
-  }
+function observable<T>(source: Observable<T>): Observable<T> {
+  if (isObservable(source)) return source;
+  throw new TypeError(`marbles: expected an Observable, such as server.handle(call), but got ${quote(source)}.`);
 }

@@ -1,49 +1,39 @@
-import { Observable, type Observer, Subject } from 'rxjs';
-import { type Emission, emissionsOf, type Lifetime } from './diagram.js';
-import type { MarbleSource, Timeline } from './types.js';
+import { asyncScheduler, defer, dematerialize, finalize, map, merge, NEVER, type Observable, Subject } from 'rxjs';
+import { emissionsOf, type Lifetime } from './diagram.js';
+import type { MarbleHelpers, MarbleSource } from './types.js';
 
-/** A source that plays its diagram from the start for each subscriber. */
-export function coldSource(
-  timeline: Timeline,
-  diagram: string,
-  values?: object,
-  error?: unknown,
-): MarbleSource<unknown> {
-  if (diagram.includes('^')) throw new TypeError('cold: only the diagram of a hot source can have a ^.');
-  const emissions = emissionsOf(diagram, values, error);
-  return logged(timeline, new Observable((subscriber) => play(timeline, emissions, subscriber)));
+/** Emits after `ms` of virtual time, behind all that is already due then. */
+export type Delay = (ms: number) => Observable<unknown>;
+
+/** The helpers that make an Observable of a diagram. */
+export function sourcesOn(delay: Delay): Pick<MarbleHelpers, 'cold' | 'hot'> {
+  const play = (diagram: string, values?: object, error?: unknown): Observable<unknown> => {
+    const notifications = emissionsOf(diagram, values, error)
+      .filter(({ frame }) => frame >= 0) // What lies before a `^` is past.
+      .map(({ frame, notification }) => delay(frame).pipe(map(() => notification)));
+    return merge(...notifications, NEVER).pipe(dematerialize());
+  };
+  return {
+    cold(diagram, values, error) {
+      if (diagram.includes('^')) throw new TypeError('cold: only the diagram of a hot source can have a ^.');
+      return logSubscriptions(play(diagram, values, error));
+    },
+    hot(diagram, values, error) {
+      const source$ = play(diagram, values, error);
+      const subject = new Subject<unknown>();
+      // It starts with the clock, so that the expectations of frame 0 subscribe before it emits.
+      delay(0).subscribe(() => source$.subscribe(subject));
+      return logSubscriptions(subject);
+    },
+  };
 }
 
-/** A source that plays its diagram once, from when `start` is called. What lies before its `^` is past. */
-export function hotSource(
-  timeline: Timeline,
-  diagram: string,
-  values?: object,
-  error?: unknown,
-): { source: MarbleSource<unknown>; start: () => void } {
-  const subject = new Subject<unknown>();
-  const emissions = emissionsOf(diagram, values, error).filter(({ frame }) => frame >= 0);
-  return { source: logged(timeline, subject), start: () => void play(timeline, emissions, subject) };
-}
-
-function play(timeline: Timeline, emissions: readonly Emission[], observer: Observer<unknown>): () => void {
-  const stops = emissions.map(({ frame, notification }) =>
-    timeline.after(frame, () => {
-      if (notification.kind === 'N') observer.next(notification.value);
-      else if (notification.kind === 'E') observer.error(notification.error);
-      else observer.complete();
-    }),
-  );
-  return () => stops.forEach((stop) => stop());
-}
-
-function logged(timeline: Timeline, source: Observable<unknown>): MarbleSource<unknown> {
+function logSubscriptions(source$: Observable<unknown>): MarbleSource<never> {
   const subscriptions: Lifetime[] = [];
-  const logging = new Observable((subscriber) => {
-    const lifetime = { subscribedFrame: timeline.now(), unsubscribedFrame: Infinity };
+  const logged$ = defer(() => {
+    const lifetime = { subscribedFrame: asyncScheduler.now(), unsubscribedFrame: Infinity };
     subscriptions.push(lifetime);
-    subscriber.add(() => (lifetime.unsubscribedFrame = timeline.now()));
-    source.subscribe(subscriber);
+    return source$.pipe(finalize(() => (lifetime.unsubscribedFrame = asyncScheduler.now())));
   });
-  return Object.assign(logging, { subscriptions });
+  return Object.assign(logged$ as Observable<never>, { subscriptions });
 }

@@ -35,11 +35,3 @@ export interface AsyncMarbleHelpers extends Omit<MarbleHelpers, 'flush'> {
   /** Runs the clock until nothing is left to do, and checks the diagrams so far. */
   flush(this: void): Promise<void>;
 }
-
-/** The virtual clock, as the helpers need it. */
-export interface Timeline {
-  /** Milliseconds since the test began. */
-  now(): number;
-  /** Runs `work` after `ms`, behind all that is already due then. Returns a function that cancels it. */
-  after(ms: number, work: () => void): () => void;
-}

@@ -1,13 +1,12 @@
-import type { ClientCallOptions, ClientLimits } from 'mcp-rx/client';
+import type { AuthInfo, Locals } from 'mcp-rx';
+import type { ClientLimits } from 'mcp-rx/client';
 import { LEVEL, PROGRESS_TOKEN, REQUEST_ID, VERSION } from '../common/client-rules.js';
-import { restoreArguments } from '../protocol/integers.js';
-import { type Fields, stringifyJson } from '../protocol/json.js';
+import { FLAG, FUNCTION, NAME, OBJECT, type Rule } from '../protocol/checks.js';
 import type { LoggingLevel } from '../protocol/logging.js';
-import { type ClientRequest, isRequestId, META, metaOf, type RequestId, TASKS } from '../protocol/messages.js';
+import { type RequestId, type ServerMessage, TASKS } from '../protocol/messages.js';
 import { type Revision, REVISIONS, revisionOf } from '../protocol/revisions.js';
 import type { ClientCapabilities, Implementation } from '../protocol/types.js';
-import { OBJECT, type Rule } from '../protocol/checks.js';
-import { ANSWERS, type Answers } from './answers.js';
+import type { Answers } from './answers.js';
 
 /** Who the client is. */
 export interface ClientOptions {
@@ -31,6 +30,18 @@ export interface RequestOptions {
   readonly answers?: Answers;
 }
 
+/** Who makes a test's call, and what goes with it. */
+export interface CallOptions extends ClientOptions, RequestOptions {
+  readonly auth?: AuthInfo;
+  readonly locals?: Partial<Locals>;
+  /** Default: `test-session`, in a revision that has sessions. */
+  readonly sessionId?: string;
+  /** Makes the call without a session, as the handler's option of this name does. */
+  readonly stateless?: boolean;
+  /** Gets what the call sends on the session's own stream: the withdrawal of a cancelled call's questions. */
+  readonly onSessionMessage?: (message: ServerMessage) => void;
+}
+
 export const CLIENT_RULES: Record<keyof ClientOptions, Rule> = {
   protocolVersion: VERSION,
   clientInfo: OBJECT,
@@ -43,19 +54,29 @@ export const REQUEST_RULES: Record<keyof RequestOptions, Rule> = {
   progressToken: PROGRESS_TOKEN,
   meta: OBJECT,
   headers: OBJECT,
-  answers: ANSWERS,
+  answers: [
+    (value) => Array.isArray(value) || typeof value === 'function',
+    'an array of answers, or a function from a question to its answer',
+  ],
 };
 
-export interface Client extends Required<ClientOptions> {
-  readonly revision: Revision;
-}
+export const CALL_RULES: Record<keyof CallOptions, Rule> = {
+  ...CLIENT_RULES,
+  ...REQUEST_RULES,
+  auth: OBJECT,
+  locals: OBJECT,
+  sessionId: NAME,
+  stateless: FLAG,
+  onSessionMessage: FUNCTION,
+};
 
+/** Fills in the defaults. */
 export function clientOf({
   protocolVersion = REVISIONS.find(({ sessions }) => sessions)!.version,
   clientInfo = { name: 'mcp-rx-test-client', version: '1.0.0' },
   capabilities = { roots: {}, sampling: { tools: {} }, elicitation: { form: {}, url: {} } },
   logLevel = 'debug',
-}: ClientOptions): Client {
+}: ClientOptions): Required<ClientOptions> & { readonly revision: Revision } {
   return { protocolVersion, clientInfo, capabilities, logLevel, revision: revisionOf(protocolVersion) };
 }
 
@@ -70,38 +91,4 @@ export const NO_LIMITS: ClientLimits = {
 
 export function withTasks(capabilities: ClientCapabilities): ClientCapabilities {
   return { ...capabilities, extensions: { [TASKS]: {} } };
-}
-
-/** A request's options for the client. In a test, what `_meta` says is sent as it is, right or wrong. */
-export function callOptionsOf(params: object, { id, progressToken, meta, headers }: RequestOptions): ClientCallOptions {
-  const given = { ...metaOf(params as Fields), ...meta };
-  const token = isRequestId(given.progressToken) ? given.progressToken : progressToken;
-  return { id, progressToken: token, meta: given, headers: textsOf(headers) };
-}
-
-export function textsOf(headers: object = {}): Record<string, string> {
-  return Object.fromEntries(Object.entries(headers).map(([name, value]) => [name, `${value}`]));
-}
-
-/** A request as the server would parse it: a copy, through JSON. */
-export function requestOf(
-  client: Client,
-  id: RequestId,
-  method: string,
-  params: object,
-  { progressToken = id, meta }: RequestOptions,
-): ClientRequest {
-  const _meta = {
-    ...(progressToken !== false && { progressToken }),
-    ...(!client.revision.sessions && {
-      [META.protocolVersion]: client.protocolVersion,
-      [META.clientInfo]: client.clientInfo,
-      [META.clientCapabilities]: client.capabilities,
-      [META.logLevel]: client.logLevel,
-    }),
-    ...metaOf(params as Fields),
-    ...meta,
-  };
-  const json = stringifyJson({ ...params, _meta });
-  return { id, method, params: restoreArguments(JSON.parse(json) as Fields, json) };
 }
