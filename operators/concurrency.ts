@@ -6,7 +6,7 @@ import { type CallerKey, callerOf } from './shared/caller.js';
 import { checkOptions, FUNCTION, LIMIT, type Rule } from './shared/checks.js';
 
 /** The options of {@link concurrency}. */
-export interface ConcurrencyOptions {
+interface ConcurrencyOptions {
   /** How many calls may run at once. */
   readonly max: number;
   /** How many calls may wait. Default: 1,000. */

@@ -1,8 +1,9 @@
 import { InvalidArgumentsError, type McpCall, type McpError, type McpOperator } from 'mcp-rx';
 import { asyncScheduler, defer, finalize } from 'rxjs';
-import { attempt } from '../src/protocol/eventually.js';
 import { stringifyJson } from '../src/protocol/json.js';
+import { isSubscription } from '../src/protocol/messages.js';
 import { checkOptions, DELAY, FLAG, type Rule } from './shared/checks.js';
+import { runSafely } from './shared/run-safely.js';
 import { type Observation, observe } from './observe.js';
 
 const LEVELS = ['info', 'warn', 'error'] as const;
@@ -11,7 +12,7 @@ const LEVELS = ['info', 'warn', 'error'] as const;
 export type Logger = Record<'info' | 'warn' | 'error', (fields: object, message: string) => unknown>;
 
 /** The options of {@link log}. */
-export interface LogOptions {
+interface LogOptions {
   /** Default: a line of JSON on the console. */
   readonly logger?: Logger;
   /** Adds the arguments of a tool or a prompt. */
@@ -28,7 +29,6 @@ const LOGGER: Rule = [
 ];
 
 const MAX_TEXT = 256;
-const SUBSCRIPTIONS = ['subscriptions/listen', 'events/stream'];
 
 /** Writes one structured line for each call, when it ends. */
 export function log(options: LogOptions = {}): McpOperator {
@@ -41,53 +41,31 @@ export function log(options: LogOptions = {}): McpOperator {
     return console[level](stringifyJson({ time, level, msg, ...fields }));
   };
   const logEnd = observe((observation) => write(levelOf(observation), fieldsOf(observation, options), 'mcp call'));
-  if (slowAfterMs === undefined) return logEnd;
-
-  const logSlow = (call: McpCall): void =>
-    void attempt(
-      () => write('warn', fieldsOf({ call, durationMs: slowAfterMs }, options), 'mcp call is still running'),
-      () => undefined,
-      (failure) => console.error(failure),
-    );
-  return (source, call) =>
-    SUBSCRIPTIONS.includes(call.method)
-      ? logEnd(source, call)
-      : defer(() => {
-          const timer = asyncScheduler.schedule(() => logSlow(call), slowAfterMs);
-          return logEnd(source, call).pipe(finalize(() => timer.unsubscribe()));
-        });
+  return (source, call) => {
+    if (slowAfterMs === undefined || isSubscription(call.method)) return logEnd(source, call);
+    const warn = (): unknown =>
+      write('warn', fieldsOf({ call, durationMs: slowAfterMs }, options), 'mcp call is still running');
+    return defer(() => {
+      const timer = asyncScheduler.schedule(() => runSafely(warn), slowAfterMs);
+      return logEnd(source, call).pipe(finalize(() => timer.unsubscribe()));
+    });
+  };
 }
 
-/** `error` is for what nobody meant to happen. A failure that was meant for the client is a warning. */
+/** Only a crash has the level `error`. A deliberate failure is a warning. */
 function levelOf({ reason }: Observation): keyof Logger {
   if (reason === undefined) return 'info';
   return reason === 'crash' ? 'error' : 'warn';
 }
 
-function fieldsOf(
-  {
-    call,
-    outcome,
-    reason,
-    cached,
-    taskId,
-    durationMs,
-    messageCount,
-    error,
-    response,
-  }: Partial<Observation> & { call: McpCall },
-  options: LogOptions,
-): object {
+function fieldsOf(observation: Partial<Observation> & { call: McpCall }, options: LogOptions): object {
+  const { call, taskId, error, response, ...ending } = observation;
   return {
     method: clip(call.method),
     // Not `name`, which pino keeps for the logger's own.
     target: clip(call.name),
     id: clip(call.id),
-    outcome,
-    reason,
-    cached,
-    durationMs,
-    messageCount,
+    ...ending,
     protocolVersion: call.protocolVersion,
     subject: call.auth?.subject,
     // A whole id would let a reader of the log into the session or the task.

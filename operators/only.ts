@@ -5,7 +5,7 @@ import { requireMethods } from '../src/protocol/known-methods.js';
 import { check, FUNCTION, type Rule } from './shared/checks.js';
 
 /** A method, a list of methods, or a test of the call, which may be async. */
-export type Match = string | readonly string[] | ((call: McpCall) => boolean | PromiseLike<boolean>);
+type Match = string | readonly string[] | ((call: McpCall) => boolean | PromiseLike<boolean>);
 
 const isMethod = (value: unknown): boolean => typeof value === 'string' && value !== '';
 const MATCH: Rule = [

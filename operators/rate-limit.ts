@@ -5,7 +5,7 @@ import { checkOptions, DURATION, FUNCTION, LIMIT, type Rule } from './shared/che
 import { ExpiringMap } from './shared/expiring-map.js';
 
 /** The options of {@link rateLimit}. */
-export interface RateLimitOptions {
+interface RateLimitOptions {
   /** The calls that one caller may start in a window. */
   readonly limit: number;
   /** A caller's window opens with its first call. */

@@ -7,7 +7,7 @@ import { isProtocolMethod } from '../shared/protocol-methods.js';
 import { oneLine, showArguments, visible } from './show.js';
 
 /** The options of {@link approve}. */
-export interface ApproveOptions {
+interface ApproveOptions {
   /** The question, or a function that words it for a call. The tool's name and its arguments are always shown below it. */
   readonly message?: string | ((call: McpCall) => string);
   /** How many characters of arguments the form may show. A call with more is refused. Default: 8,000. */

@@ -1,5 +1,5 @@
-import { callState, type McpCall, type McpOperator, respond, type ServerMessage, type ServerResponse } from 'mcp-rx';
-import { defer, type Observable, of } from 'rxjs';
+import { callState, isResponse, type McpCall, type McpOperator, respond, type ServerMessage } from 'mcp-rx';
+import { concat, defer, finalize, type Observable, of, switchMap } from 'rxjs';
 import { parseResult } from '../../src/protocol/integers.js';
 import { serialize } from '../../src/protocol/serializable.js';
 import type { CallerKey } from '../shared/caller.js';
@@ -9,7 +9,7 @@ import { type Flight, shareRun } from './flight.js';
 import { declaresWrite, requestKey } from './key.js';
 
 /** The options of {@link cache}. */
-export interface CacheOptions {
+interface CacheOptions {
   /** How long a result is kept. */
   readonly ttlMs: number;
   /** How many results are kept. Default: 1,000. */
@@ -26,37 +26,37 @@ export function cache(options: CacheOptions): McpOperator {
   const results = new ExpiringMap<string>(ttlMs, max);
   const flights = new Map<string, Flight>();
 
-  const flightOf = (source: Observable<ServerMessage>, leader: McpCall, request: string): Flight => {
-    const close = (): void => {
-      if (flights.get(request) === flight) flights.delete(request);
-    };
-    const flight = shareRun(source, leader, close, (response) => {
-      // Checked again, as a tool from a list function is found only inside the server's operators.
-      const json = declaresWrite(leader) ? undefined : reusableJson(response);
-      if (json === undefined) return undefined;
-      results.ensure(request, json, json.length);
-      return (follower) => answer(follower, json);
-    });
-    return flight;
-  };
-
   return (source, call) =>
     defer(() => {
       const request = requestKey(call, key);
       if (request === undefined) return source;
       const hit = results.get(request);
       if (hit) return answer(call, hit.value);
-      const flight = flightOf(source, call, request);
+
+      const own = shareRun(source, call, (last) => {
+        close();
+        // Checked again, as a tool from a list function is found only inside the server's operators.
+        const json = declaresWrite(call) ? undefined : reusableJson(last);
+        if (json !== undefined) results.ensure(request, json, json.length);
+        return json;
+      });
+      const close = (): unknown => flights.get(request) === own && flights.delete(request);
       const running = flights.get(request);
-      if (!running) flights.set(request, flight);
+      if (!running) {
+        flights.set(request, own);
+        // No call may join once the leader has left, or overlapping calls could keep a hung run alive for ever.
+        return own.run$.pipe(finalize(close));
+      }
       // The same cache may be listed twice on a call's way, and then the call would wait for itself.
-      else if (callState(running.leader) !== callState(call)) return running.follow(call, flight.leader$);
-      return flight.leader$;
+      if (callState(running.leader) === callState(call)) return own.run$;
+      const rest$ = running.result$.pipe(switchMap((json) => (json === undefined ? own.run$ : answer(call, json))));
+      return concat(running.follow(call), rest$);
     });
 }
 
 /** A successful result as JSON. A failure, a round's questions and a task's handle each belong to one call. */
-function reusableJson({ result }: ServerResponse): string | undefined {
+function reusableJson(message: ServerMessage | undefined): string | undefined {
+  const result = message && isResponse(message) && message.result;
   if (!result || result.isError || (result.resultType ?? 'complete') !== 'complete') return undefined;
   try {
     return serialize(result, 'A result');

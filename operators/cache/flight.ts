@@ -1,73 +1,43 @@
-import {
-  isProgress,
-  isQuestion,
-  isResponse,
-  isTaskHandle,
-  type McpCall,
-  type ServerMessage,
-  type ServerResponse,
-} from 'mcp-rx';
-import { concat, count, defer, finalize, noop, Observable, share, Subject, tap } from 'rxjs';
-import type { Fields } from '../../src/protocol/json.js';
+import { isProgress, isQuestion, isResponse, isTaskHandle, type McpCall, type ServerMessage } from 'mcp-rx';
+import { AsyncSubject, filter, find, map, noop, Observable, share, Subject, takeUntil, tap } from 'rxjs';
 import { isRequestId, metaOf, notification, PROGRESS } from '../../src/protocol/messages.js';
 import { resumeOn } from '../../src/protocol/time.js';
-
-/** Gives a follower its copy of a run's result. */
-type Replay = (follower: McpCall) => Observable<ServerMessage>;
 
 /** One run that equal calls share. It has the context of the leader, the first of them, and lasts while any is left. */
 export interface Flight {
   readonly leader: McpCall;
-  /** The leader's stream, which starts the run. */
-  readonly leader$: Observable<ServerMessage>;
-  /** A follower's stream: the run's progress, and then its result, or else `alone$`. */
-  follow(call: McpCall, alone$: Observable<ServerMessage>): Observable<ServerMessage>;
+  /** The leader's messages. Subscribing starts the run. */
+  readonly run$: Observable<ServerMessage>;
+  /** Emits the result as JSON, or `undefined` if each follower must run by itself. */
+  readonly result$: Observable<string | undefined>;
+  /** Emits the run's progress with a follower's token, and completes after `result$`, in the follower's async context. */
+  follow(follower: McpCall): Observable<ServerMessage>;
 }
 
-/**
- * `close` is called when no more calls may follow: when the run responds, fails, asks a question or becomes a task, or the leader leaves.
- * Without the last, overlapping calls could keep a hung run alive for ever. Unless `replayOf` accepts the response, each
- * follower runs by itself.
- */
+/** A run is shared until it responds, fails, asks a question or becomes a task. Then `resultOf` gets that message, if any. */
 export function shareRun(
   source: Observable<ServerMessage>,
   leader: McpCall,
-  close: () => void,
-  replayOf: (response: ServerResponse) => Replay | undefined,
+  resultOf: (last: ServerMessage | undefined) => string | undefined,
 ): Flight {
-  const progress$ = new Subject<Fields>();
-  let ended = false;
-  let replay: Replay | undefined;
+  // The followers get each message before the leader does, whose operators may mutate it.
+  const messages$ = new Subject<ServerMessage>();
+  const end = (): void => messages$.complete();
+  const run$ = source.pipe(tap({ next: (message) => messages$.next(message), error: end, complete: end }), share());
+  const result$ = new AsyncSubject<string | undefined>();
+  const isLast = (message: ServerMessage): boolean =>
+    isResponse(message) || isQuestion(message) || isTaskHandle(message);
+  messages$.pipe(find(isLast), map(resultOf)).subscribe(result$);
+  const progress$ = messages$.pipe(filter(isProgress), takeUntil(result$));
 
-  const end = (response?: ServerResponse): void => {
-    if (ended) return;
-    ended = true;
-    close();
-    replay = response && replayOf(response);
-    progress$.complete();
-  };
-  // The followers are served ahead of the leader, whose operators may mutate the message.
-  const serveFollowers = (message: ServerMessage): void => {
-    if (isResponse(message)) end(message);
-    else if (isQuestion(message) || isTaskHandle(message)) end();
-    else if (isProgress(message)) progress$.next(message.params);
-  };
-  const run$ = source.pipe(tap({ next: serveFollowers, error: () => end(), complete: end }), share());
-
-  const follow: Flight['follow'] = (call, alone$) => {
-    const { progressToken } = metaOf(call.params);
-    const wait$ = new Observable<ServerMessage>((subscriber) => {
-      const next = (params: Fields): void => {
-        if (isRequestId(progressToken)) subscriber.next(notification(PROGRESS, { ...params, progressToken }));
-      };
-      subscriber.add(progress$.subscribe(next));
-      subscriber.add(resumeOn(progress$.pipe(count())).subscribe(() => subscriber.complete()));
+  const follow: Flight['follow'] = (follower) =>
+    new Observable((subscriber) => {
+      const { progressToken } = metaOf(follower.params);
+      const forward = ({ params }: { params: object }): void =>
+        subscriber.next(notification(PROGRESS, { ...params, progressToken }));
+      if (isRequestId(progressToken)) subscriber.add(progress$.subscribe(forward));
+      subscriber.add(resumeOn(result$).subscribe(() => subscriber.complete()));
       return run$.subscribe({ error: noop }); // Keeps the run alive if the leader leaves.
     });
-    return concat(
-      wait$,
-      defer(() => replay?.(call) ?? alone$),
-    );
-  };
-  return { leader, leader$: run$.pipe(finalize(close)), follow };
+  return { leader, run$, result$, follow };
 }

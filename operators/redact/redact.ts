@@ -9,24 +9,14 @@ import {
   type ServerNotification,
 } from 'mcp-rx';
 import { catchError, map, pipe } from 'rxjs';
-import { parseResult } from '../../src/protocol/integers.js';
+import { disregard } from '../../src/protocol/eventually.js';
 import { type Fields, quote } from '../../src/protocol/json.js';
 import { RESOURCE_UPDATED } from '../../src/protocol/messages.js';
-import { serialize } from '../../src/protocol/serializable.js';
+import { jsonCopy } from '../../src/protocol/serializable.js';
 import { check, FUNCTION } from '../shared/checks.js';
-import { isProtocolMethod } from '../shared/protocol-methods.js';
 import { fitOutputSchema } from './output-schema.js';
 import { EncodingError, Rewriter, type Shape } from './rewriter.js';
-import {
-  ERROR,
-  ERROR_DATA,
-  EVENT_RESULTS,
-  notificationShape,
-  OTHER_RESULT,
-  QUESTION,
-  RESULT,
-  ROUTED_UPDATE,
-} from './shapes.js';
+import { ERROR, ERROR_DATA, notificationShape, QUESTION, resultShape, ROUTED_UPDATE } from './shapes.js';
 
 /**
  * Rewrites every text that a call sends: results, structured content and its keys, errors, logs, progress and questions.
@@ -40,8 +30,7 @@ export function redact(rewrite: (text: string) => string): McpOperator {
   const checked = (text: string): string => {
     const rewritten: unknown = rewrite(text);
     if (typeof rewritten === 'string') return rewritten;
-    // Nobody awaits what an async function returns here, and an unhandled rejection ends the process.
-    if (rewritten instanceof Promise) rewritten.catch(() => undefined);
+    disregard(rewritten);
     throw new TypeError(`The function returned ${quote(rewritten)}, which is no string.`);
   };
   const copy = <T>(value: T, copier: (value: T, rewriter: Rewriter) => T): T => {
@@ -64,9 +53,8 @@ export function redact(rewrite: (text: string) => string): McpOperator {
 
   const operator: McpOperator = (source, call) => {
     const state = callState(call);
-    const shape = isProtocolMethod(call.method) ? RESULT : (EVENT_RESULTS.get(call.method) ?? OTHER_RESULT);
     const result: Shape = (value, rewriter) => {
-      const masked = shape(value, rewriter) as Fields;
+      const masked = resultShape(call.method)(value, rewriter) as Fields;
       return rewriter.changed ? fitOutputSchema(masked, state.definition) : masked;
     };
     const redacted = pipe(
@@ -85,7 +73,7 @@ export function redact(rewrite: (text: string) => string): McpOperator {
 
 /** A value as the client would get it, such as the text of a `URL`. It throws where the server would refuse to send it. */
 function asJson<T>(value: T): T {
-  return value === undefined ? value : (parseResult(serialize(value, 'A message')) as T);
+  return value === undefined ? value : (jsonCopy(value, 'A message') as T);
 }
 
 function redactMessage(message: ServerMessage, result: Shape, rewriter: Rewriter): ServerMessage {

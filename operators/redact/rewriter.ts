@@ -1,7 +1,7 @@
 import { toBase64 } from '../../src/protocol/base64.js';
 import { type Fields, isObject } from '../../src/protocol/json.js';
 
-/** Says which parts of a value are the protocol's own, by giving a copy in which all the others are rewritten. */
+/** Copies one part of a message. It keeps the protocol's own fields, and rewrites all the others. */
 export type Shape = (value: unknown, rewriter: Rewriter, parent?: Fields) => unknown;
 
 /** A string as JSON writes it. The closing quote is optional, so that the search never goes back over the text. */

@@ -1,7 +1,7 @@
 import { ACTIVE, EVENT, EVENT_ERROR, HEARTBEAT, TERMINATED } from '../../src/common/events.js';
-import type { Fields } from '../../src/protocol/json.js';
+import { type Fields, stringifyJson } from '../../src/protocol/json.js';
 import { ACKNOWLEDGED, CANCELLATION, LOG, PROGRESS, RESOURCE_UPDATED } from '../../src/protocol/messages.js';
-import { stringifyJson } from '../../src/protocol/json.js';
+import { isProtocolMethod } from '../shared/protocol-methods.js';
 import { objectOf, type Shape } from './rewriter.js';
 
 // Where MCP's messages hold what a client needs unchanged. All that is not named here is rewritten, so a field that a
@@ -95,7 +95,7 @@ const STATUSES: readonly unknown[] = ['working', 'input_required', 'completed', 
 const STATUS: Shape = (value, rewriter) => (STATUSES.includes(value) ? value : rewriter.data(value));
 
 /** The result of any of MCP's methods. That of a task holds the result of its call. */
-export const RESULT: Shape = (value, rewriter) => {
+const RESULT: Shape = (value, rewriter) => {
   const result = RESULT_FIELDS(value, rewriter) as Fields;
   const { content, structuredContent } = Object(value) as Fields;
   if (structuredContent === undefined || !Array.isArray(content)) return result;
@@ -128,7 +128,7 @@ const RESULT_FIELDS = shape(
 );
 
 /** The result of an extension's method, in which a name such as `serverInfo` or `tools` may stand for anything. */
-export const OTHER_RESULT = shape('resultType nextCursor cacheScope', 'ttlMs');
+const OTHER_RESULT = shape('resultType nextCursor cacheScope', 'ttlMs');
 
 const OCCURRENCE = shape('eventId name timestamp cursor', '', { data: DATA });
 const EVENT_TYPE = shape('name delivery', 'title description', { inputSchema: SCHEMA, payloadSchema: SCHEMA });
@@ -138,11 +138,15 @@ const EVENTS = shape('resultType id cursor truncated hasMore nextPollMs heartbea
 });
 
 /** The results of the Events extension, by method. */
-export const EVENT_RESULTS = new Map([
+const EVENT_RESULTS = new Map([
   ['events/list', shape('resultType nextCursor', '', { events: EVENT_TYPE })],
   ['events/poll', EVENTS],
   ['events/subscribe', EVENTS],
 ]);
+
+export function resultShape(method: string): Shape {
+  return isProtocolMethod(method) ? RESULT : (EVENT_RESULTS.get(method) ?? OTHER_RESULT);
+}
 
 const NOTIFICATIONS = new Map([
   [PROGRESS, shape('progressToken', 'progress total message')],
