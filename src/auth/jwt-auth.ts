@@ -1,4 +1,5 @@
 import * as jose from 'jose';
+import type { AuthInfo } from '../definitions/call.js';
 import type { McpAuth } from '../http/checks/auth.js';
 import { authenticateHeader } from '../http/checks/credentials.js';
 import { checkOptions, FLAG, HTTP_URL, NAME, type Rule } from '../protocol/checks.js';
@@ -6,7 +7,7 @@ import { quote } from '../protocol/json.js';
 import { audienceError, scopesOf } from './claims.js';
 import { issuerKeys } from './keys.js';
 import { bindingError, kindError } from './token-kind.js';
-import { type Caller, VerifiedTokens } from './verified-tokens.js';
+import { withCache } from './verified-tokens.js';
 
 /** Which tokens `jwtAuth` accepts. */
 interface JwtAuthOptions {
@@ -55,9 +56,9 @@ export function jwtAuth(options: JwtAuthOptions): McpAuth {
   const { issuer, resource, jwksUrl, audience = [resource, new URL(resource).href], scopePrefix, optional } = options;
   const audiences = [audience].flat();
   const keys = issuerKeys(issuer, jwksUrl);
-  const verified = new VerifiedTokens(() => keys.current());
+  const cachedCallerOf = withCache(callerOf, () => keys.current());
 
-  async function callerOf(token: string): Promise<Caller | string> {
+  async function callerOf(token: string): Promise<AuthInfo | string> {
     const result = await verify(token, keys.keyOf, issuer);
     if (typeof result === 'string') return result;
     const { protectedHeader, payload: claims } = result;
@@ -77,7 +78,7 @@ export function jwtAuth(options: JwtAuthOptions): McpAuth {
     ...(optional !== undefined && { optional }),
     authenticate: authenticateHeader('authorization', (value) => {
       const token = /^Bearer\s+(\S+)$/i.exec(value)?.[1];
-      return token === undefined ? undefined : verified.check(token, callerOf);
+      return token === undefined ? undefined : cachedCallerOf(token);
     }),
   };
 }

@@ -1,54 +1,32 @@
 import type { AuthInfo } from '../definitions/call.js';
 
-/** How many characters of tokens are kept: about 4,000 of the usual size. Each one's claims take as much again. */
+/** How many characters of tokens are cached: about 4,000 of the usual size. Their claims take as much again. */
 const MAX_CHARACTERS = 4_000_000;
 
-/** What a JWT says of its caller. */
-export type Caller = Required<Omit<AuthInfo, 'providerToken' | 'isRevoked'>>;
+/** Resolves to a token's caller, or to the reason why the token is invalid. */
+type Verify = (token: string) => Promise<AuthInfo | string>;
 
-interface Verified {
-  readonly subject: string;
-  readonly scopes: readonly string[];
-  readonly expiresAt: number;
-  /** As JSON, so that each request gets a copy that it is free to change. */
-  readonly claims: string;
-}
+/**
+ * Caches the tokens that `verify` accepts. Refusals are not cached, as anyone could fill the cache with them. The cache
+ * belongs to one key set, and starts anew when that changes or when it is full.
+ */
+export function withCache(verify: Verify, currentKeys: () => object | undefined): Verify {
+  // Callers are stored as JSON, so that each request gets a copy that it is free to change.
+  let current = { keys: currentKeys(), callers: new Map<string, string>(), characters: 0 };
+  return async (token) => {
+    const keys = currentKeys();
+    if (keys !== current.keys || current.characters > MAX_CHARACTERS)
+      current = { keys, callers: new Map(), characters: 0 };
+    // If the keys are fetched again during the verification, its result goes to the discarded cache.
+    const cache = current;
+    const known = JSON.parse(cache.callers.get(token) ?? 'null') as AuthInfo | null;
+    if (known?.expiresAt && known.expiresAt > Date.now()) return { ...known, token };
 
-/** A cache of the tokens that the current key set has verified. When it is full, it evicts the oldest. */
-export class VerifiedTokens {
-  private readonly tokens = new Map<string, Verified>();
-  private characters = 0;
-  private keys?: object;
-
-  constructor(private readonly currentKeys: () => object | undefined) {}
-
-  /** Returns the cached result, or calls `verify`. Refusals are not cached, as anyone could fill the cache with them. */
-  async check(token: string, verify: (token: string) => Promise<Caller | string>): Promise<AuthInfo | string> {
-    const keys = this.currentKeys();
-    if (keys !== this.keys) {
-      this.tokens.clear();
-      this.characters = 0;
-      this.keys = keys;
-    }
-    const known = this.tokens.get(token);
-    if (known && known.expiresAt > Date.now()) {
-      const { subject, scopes, expiresAt, claims } = known;
-      return { subject, scopes: [...scopes], expiresAt, token, claims: JSON.parse(claims) as object };
-    }
     const result = await verify(token);
-    // If the keys were fetched meanwhile, it may have passed with one that has been withdrawn.
-    if (typeof result === 'object' && keys && keys === this.currentKeys()) this.store(result);
-    return result;
-  }
-
-  private store({ token, subject, scopes, expiresAt, claims }: Caller): void {
-    if (this.tokens.has(token)) return;
-    this.tokens.set(token, { subject, scopes: [...scopes], expiresAt, claims: JSON.stringify(claims) });
-    this.characters += token.length;
-    for (const oldest of this.tokens.keys()) {
-      if (this.characters <= MAX_CHARACTERS) return;
-      this.tokens.delete(oldest);
-      this.characters -= oldest.length;
+    if (typeof result === 'object' && keys) {
+      cache.callers.set(token, JSON.stringify({ ...result, token: undefined }));
+      cache.characters += token.length;
     }
-  }
+    return result;
+  };
 }

@@ -19,19 +19,14 @@ export const SCOPE = 'mcp-rx';
 const CLIENT_ERRORS = [PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, INVALID_PARAMS, RESOURCE_NOT_FOUND];
 
 /** A call's method, target and transport. A client cannot choose these values, so their cardinality is bounded. */
-export function callAttributes(call: McpCall): Attributes {
-  const { method, name } = labelsOf(call);
+export function callAttributes(call: McpCall, { method, name } = labelsOf(call)): Attributes {
   const attributes: Attributes = { 'mcp.method.name': method, 'mcp.protocol.version': call.protocolVersion };
   const { ref } = call.params;
-  if (method === 'tools/call') {
-    attributes['gen_ai.operation.name'] = 'execute_tool';
-    if (name !== undefined) attributes['gen_ai.tool.name'] = name;
-  } else if (
-    method === 'prompts/get' ||
-    (method === 'completion/complete' && isObject(ref) && ref.type === 'ref/prompt')
-  ) {
-    if (name !== undefined) attributes['gen_ai.prompt.name'] = name;
-  }
+  const isPrompt =
+    method === 'prompts/get' || (method === 'completion/complete' && isObject(ref) && ref.type === 'ref/prompt');
+  if (method === 'tools/call') attributes['gen_ai.operation.name'] = 'execute_tool';
+  if (method === 'tools/call' && name !== undefined) attributes['gen_ai.tool.name'] = name;
+  if (isPrompt && name !== undefined) attributes['gen_ai.prompt.name'] = name;
   const network = call.peer?.network;
   if (network) attributes['network.transport'] = network.transport;
   if (network?.protocol) attributes['network.protocol.name'] = network.protocol;

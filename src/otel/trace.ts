@@ -7,9 +7,10 @@ import {
   SpanKind,
   SpanStatusCode,
   trace as api,
+  type Tracer,
   type TracerProvider,
 } from '@opentelemetry/api';
-import { callState, type McpCall, type McpOperator } from 'mcp-rx';
+import { callState, labelsOf, type McpCall, type McpOperator } from 'mcp-rx';
 import { type Observation, observe } from 'mcp-rx/operators';
 import { Observable } from 'rxjs';
 import { stringifyJson } from '../protocol/json.js';
@@ -40,27 +41,22 @@ export function trace(options: TraceOptions = {}): McpOperator {
     new Observable((subscriber) => {
       const { parent, links } = parentOf(call);
       const attributes = { ...callAttributes(call), ...identityOf(call) };
-      const settings = { kind: SpanKind.SERVER, links, attributes };
-      const span = tracerOf(options.tracerProvider).startSpan(nameOf(attributes), settings, parent);
+      const tracer = tracerOf(options.tracerProvider);
+      const span = tracer.startSpan(nameOf(attributes), { kind: SpanKind.SERVER, links, attributes }, parent);
       // Recorded first, as the tool may mutate them.
       if (options.arguments) addJson(span, call, 'gen_ai.tool.call.arguments', call.params.arguments);
-      callState(call).outbound = traceOutbound(api.setSpan(parent, span), options);
+      callState(call).outbound = traceOutbound(api.setSpan(parent, span), tracer);
       const observed$ = observe((observation) => end(span, observation, options))(source, call);
       context.with(api.setSpan(parent, span), () => observed$.subscribe(subscriber));
     });
 }
 
 /** Runs a request to another server in a client span, and puts that span's context in the request's `_meta`. */
-function traceOutbound(parent: Context, { tracerProvider }: TraceOptions): McpOperator {
+function traceOutbound(parent: Context, tracer: Tracer): McpOperator {
   return (source, call) =>
     new Observable((subscriber) => {
-      const target = { 'tools/call': 'gen_ai.tool.name', 'prompts/get': 'gen_ai.prompt.name' }[call.method];
-      const attributes = { ...callAttributes(call), ...(target && { [target]: call.name }) };
-      const span = tracerOf(tracerProvider).startSpan(
-        nameOf(attributes),
-        { kind: SpanKind.CLIENT, attributes },
-        parent,
-      );
+      const attributes = callAttributes(call, { ...labelsOf(call), name: call.name });
+      const span = tracer.startSpan(nameOf(attributes), { kind: SpanKind.CLIENT, attributes }, parent);
       const active = api.setSpan(parent, span);
       const _meta = { ...metaOf(call.params) };
       propagation.inject(active, _meta);
