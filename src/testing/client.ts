@@ -35,7 +35,7 @@ export interface TestClient {
   connect(this: void): Promise<Record<string, unknown>>;
   /**
    * A call's messages, which end with its response. Subscribing sends it, and unsubscribing cancels it. In 2026-07-28,
-   * with `answers`, it plays every round and emits their questions; without, `input_required` is the response.
+   * with `answers`, it sends the follow-up requests and emits the questions; without, `input_required` is the response.
    */
   call(this: void, method: string, params?: object, options?: RequestOptions): Observable<ServerMessage>;
   /** Resolves to a call's result, or rejects with its error as an `McpError`. */
@@ -101,7 +101,7 @@ export function testClient(
     // The client would correct some fields of `_meta`. A test's are sent as they are, right or wrong.
     const meta = { ...metaOf({ ...params }), ...given.meta };
     const sent = { ...request, meta, onQuestion: answerer(answers), rounds: !!answers, tasks: false, ...overrides };
-    return client.call(method, { ...params }, sent).pipe(catchError(asSeen), takeUntil(closed$));
+    return client.call(method, { ...params }, sent).pipe(catchError(unwrapError), takeUntil(closed$));
   }
 
   const request: TestClient['request'] = async (method, params, given) =>
@@ -142,8 +142,8 @@ export function testClient(
   };
 }
 
-/** A stream that the server ends with no response completes, and what `fetch` or the handler threw is passed on. */
-function asSeen(error: unknown): Observable<never> {
+/** Undoes the client's wrapping: a stream that ends with no response completes, and an error of `fetch` is rethrown. */
+function unwrapError(error: unknown): Observable<never> {
   if (!(error instanceof ConnectionError)) throw error;
   if (error.reason === 'interrupted' && !error.cause) return EMPTY;
   throw error.reason === 'unreachable' ? error.cause : error;

@@ -1,4 +1,4 @@
-// A marble test does not make its calls, so it learns of their masked errors here. Marble tests never overlap.
+// `marbles` does not create a test's calls, so it reads their masked errors from here. Marble tests never overlap.
 let first: ErrorOptions | undefined;
 
 /** Records an unexpected error of a call that `mcpCall` made. */

@@ -12,20 +12,20 @@ export function isFailure(message: unknown): message is Fields {
 
 /** Whether a message fits what a diagram's letter stands for. A failure fits only an expectation that names it. */
 export function fitsMessage(message: unknown, expected: unknown): boolean {
-  return fitsInPart(message, expected) && !(isFailure(message) && alsoFitsSuccess(message, expected));
+  return fitsPartially(message, expected) && !(isFailure(message) && alsoFitsSuccess(message, expected));
 }
 
 /** An expectation names a failure if it rejects the same response without its `error` or `isError`. */
 function alsoFitsSuccess(failure: Fields, expected: unknown): boolean {
   const result = withoutUndefined({ ...(failure.result as Fields), isError: undefined });
   try {
-    return fitsInPart({ jsonrpc: failure.jsonrpc, id: failure.id, result }, expected);
+    return fitsPartially({ jsonrpc: failure.jsonrpc, id: failure.id, result }, expected);
   } catch {
     return false; // A function such as `({ error }) => error.code === 1` takes only failures.
   }
 }
 
-function fitsInPart(message: unknown, expected: unknown): boolean {
+function fitsPartially(message: unknown, expected: unknown): boolean {
   if (typeof expected === 'function' || !isObject(message)) return fits(message, expected, true);
   if (isProgressValue(expected)) return fits(message, notificationFor(expected), true);
   const { result } = message;
@@ -33,12 +33,12 @@ function fitsInPart(message: unknown, expected: unknown): boolean {
   const outputs = outputsIn(result);
   if (!isObject(expected)) return outputs.some((output) => fits(output, expected, true));
 
-  // Against one part alone: a test that a field is absent would always pass on a part that never has it.
+  // Only one part of the message is compared. A test for an absent field would pass on any part that never has it.
   const keys = Object.keys(expected);
   const output = outputs.filter(isObject).find((it) => keys.some((key) => key in it));
   if (keys.includes('isError')) return fits(result, expected, true);
   if (output && fits(output, expected, true)) return true;
-  // An output's `id` must not be taken for the response's. Its `result` or `content` cannot be mistaken so.
+  // A structured output's `id` must not match the response's. A key whose value is an object, such as `result`, may.
   if (output && keys.some((key) => key in output && !isContainer(expected[key]))) return false;
   const whole = keys.every((key) => ENVELOPE.includes(key));
   return fits(whole ? message : (message.params ?? result ?? message.error), expected, true);
@@ -46,40 +46,41 @@ function fitsInPart(message: unknown, expected: unknown): boolean {
 
 const isContainer = (value: unknown): boolean => typeof value === 'object' && value !== null;
 
-/** Deep equality. In part, an object may have more keys, and a function or a RegExp is a test. */
-export function fits(actual: unknown, expected: unknown, inPart: boolean): boolean {
+/** Deep equality. In a partial match, an object may have more keys, and a function or a RegExp is a predicate. */
+export function fits(actual: unknown, expected: unknown, partial: boolean): boolean {
   if (Object.is(actual, expected)) return true;
-  if (inPart && typeof expected === 'function') return Boolean(atOnce((expected as (it: unknown) => unknown)(actual)));
-  if (inPart && expected instanceof RegExp) return typeof actual === 'string' && actual.search(expected) >= 0;
+  if (partial && typeof expected === 'function')
+    return Boolean(refusePromise((expected as (it: unknown) => unknown)(actual)));
+  if (partial && expected instanceof RegExp) return typeof actual === 'string' && actual.search(expected) >= 0;
   if (typeof expected !== 'object' || expected === null) return false;
-  atOnce(expected);
+  refusePromise(expected);
   // The protocol of `expect.any()` and its kin, in Vitest, Jest, Jasmine and Bun.
   const { asymmetricMatch } = expected as { asymmetricMatch?: (value: unknown) => boolean };
   if (asymmetricMatch) return asymmetricMatch.call(expected, actual);
   // In a message, a Date or a URL has become its text.
-  if (inPart && typeof actual === 'string' && 'toJSON' in expected) return viaJson(expected) === actual;
+  if (partial && typeof actual === 'string' && 'toJSON' in expected) return viaJson(expected) === actual;
   if (typeof actual !== 'object' || actual === null) return false;
 
   if (Symbol.iterator in expected || Symbol.iterator in actual) {
     if (actual.constructor.name !== expected.constructor.name) return false;
     const [got, wanted] = [actual, expected].map((list) => [...(list as Iterable<unknown>)]) as [unknown[], unknown[]];
-    return got.length === wanted.length && wanted.every((entry, at) => fits(got[at], entry, inPart));
+    return got.length === wanted.length && wanted.every((entry, at) => fits(got[at], entry, partial));
   }
   if (expected instanceof Date) return actual instanceof Date && +actual === +expected;
-  if (isOpaque(expected) || (!inPart && isOpaque(actual))) {
+  if (isOpaque(expected) || (!partial && isOpaque(actual))) {
     const text = textOf(expected);
     return tagOf(actual) === tagOf(expected) && text !== tagOf(expected) && textOf(actual) === text;
   }
   const keys = [
     ...Object.keys(expected),
-    ...(inPart ? [] : Object.keys(actual)),
+    ...(partial ? [] : Object.keys(actual)),
     ...(expected instanceof Error ? ['name', 'message'] : []),
   ];
-  return keys.every((key) => fits((actual as Fields)[key], (expected as Fields)[key], inPart));
+  return keys.every((key) => fits((actual as Fields)[key], (expected as Fields)[key], partial));
 }
 
 /** A promise is truthy and has no fields, so it would match whatever came. */
-function atOnce(value: unknown): unknown {
+function refusePromise(value: unknown): unknown {
   if (!isPromise(value)) return value;
   disregard(value);
   throw new TypeError(

@@ -24,9 +24,9 @@ export interface MarbleHelpers extends Pick<RunHelpers, 'time' | 'flush' | 'expe
   ): MarbleSource<V[keyof V]>;
   /** Plays its diagram once, from `^` or the start, whoever listens. */
   readonly hot: MarbleHelpers['cold'];
-  /** Values match in part, on a message's `params`, `result` or `error`, or on the whole of it. */
+  /** Values match partially, on a message's `params`, `result` or `error`, or on the whole of it. */
   expectMessages(this: void, messages$: Observable<ServerMessage>, subscription?: string): MarbleExpectation;
-  /** Values match in full. */
+  /** Values match fully. */
   expectObservable(this: void, values$: Observable<unknown>, subscription?: string): MarbleExpectation;
 }
 
