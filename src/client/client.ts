@@ -1,5 +1,5 @@
 import type { McpCall } from 'mcp-rx';
-import { firstValueFrom, lastValueFrom, type Observable, share } from 'rxjs';
+import { firstValueFrom, lastValueFrom, type Observable, share, takeUntil } from 'rxjs';
 import { guarded } from '../protocol/broadcast.js';
 import { checkOptions, NAME, OBJECT } from '../protocol/checks.js';
 import { LEVEL } from '../common/client-rules.js';
@@ -7,14 +7,14 @@ import { type Fields, quote } from '../protocol/json.js';
 import { isResponse, nameOf, notification, type RequestId, type ServerMessage } from '../protocol/messages.js';
 import { REVISIONS } from '../protocol/revisions.js';
 import { toolName } from '../common/typed-calls.js';
-import { Calls } from './calls/calls.js';
+import { sendCall } from './calls/call.js';
+import { HeaderParams } from './calls/header-params.js';
 import { LISTS, readList } from './calls/lists.js';
 import { peerOf, throughOperators } from './calls/operators.js';
 import { Connector } from './connection/connector.js';
-import { discover, sendLogLevel } from './connection/handshake.js';
-import { routingHeaders } from './connection/request.js';
+import { describe, sendLogLevel } from './connection/handshake.js';
 import { resultOf } from './errors.js';
-import { EVERY_LIST, Subscriptions } from './listen.js';
+import { EVERY_LIST, listen, notifications } from './listen.js';
 import { CALL_RULES, type ClientCallOptions, type ClientTarget, type McpClientOptions, settingsOf } from './options.js';
 import { subscribe } from './subscribe.js';
 import type { McpClient, ServerLists } from './types.js';
@@ -26,12 +26,11 @@ import type { McpClient, ServerLists } from './types.js';
 export function mcpClient(target: ClientTarget, options: McpClientOptions = {}): McpClient {
   const settings = settingsOf(options);
   const connector = new Connector(target, settings);
-  const calls = new Calls(connector);
-  const subscriptions = new Subscriptions(connector);
+  const headerParams = new HeaderParams(settings);
   let closing: Promise<void> | undefined;
 
   /** The call that operators see. Until the client has connected, the revision is the one that it will ask for. */
-  const describe = (id: RequestId, method: string, params: Fields, given: ClientCallOptions): McpCall => ({
+  const callFor = (id: RequestId, method: string, params: Fields, given: ClientCallOptions): McpCall => ({
     id,
     method,
     params,
@@ -49,12 +48,17 @@ export function mcpClient(target: ClientTarget, options: McpClientOptions = {}):
 
   const start = (method: string, params: Fields, given: ClientCallOptions): Observable<ServerMessage> => {
     const id = given.id ?? settings.nextId();
-    if (!settings.operators?.length) return calls.send({ ...given, id, method, params }, id);
     // An operator may retry the call, and each attempt needs a request id of its own.
     let attempts = 0;
     const send = (sent: Fields): Observable<ServerMessage> =>
-      calls.send({ ...given, id: attempts++ ? settings.nextId() : id, method, params: sent }, id);
-    return throughOperators(send, settings.operators, describe(id, method, params, given));
+      sendCall(
+        connector,
+        headerParams,
+        { ...given, id: attempts++ ? settings.nextId() : id, method, params: sent },
+        id,
+      );
+    const { operators } = settings;
+    return operators?.length ? throughOperators(send, operators, callFor(id, method, params, given)) : send(params);
   };
 
   const call: McpClient['call'] = (method, params = {}, given = {}) => {
@@ -77,11 +81,12 @@ export function mcpClient(target: ClientTarget, options: McpClientOptions = {}):
     get server() {
       return connector.current?.server;
     },
-    notifications$: guarded(subscriptions.notifications().pipe(share()), report),
+    notifications$: guarded(notifications(connector).pipe(share()), report),
     events$: guarded(settings.events$, report),
     async connect() {
       const connection = await firstValueFrom(connector.connection$);
-      return (connection.server ??= await connector.withinConnectMs(discover(connection)));
+      const discovered$ = connection.result({ method: 'server/discover' });
+      return (connection.server ??= describe(connection, await connector.withinConnectMs(discovered$)));
     },
     call,
     request,
@@ -104,14 +109,15 @@ export function mcpClient(target: ClientTarget, options: McpClientOptions = {}):
     listen(filter = EVERY_LIST, given = {}) {
       checkOptions('listen', { filter }, { filter: OBJECT });
       checkOptions('listen', given, CALL_RULES);
-      return connector.abortable(() => subscriptions.listen(filter, given), given.signal);
+      return connector
+        .abortable(() => listen(connector, filter, given), given.signal)
+        .pipe(takeUntil(connector.closing$));
     },
     subscribe: (name, args = {}, given = {}) =>
-      connector.abortable(subscribe(client, connector.closing$, name, args, given), given.signal),
+      connector.abortable(subscribe(client, name, args, given), given.signal).pipe(takeUntil(connector.closing$)),
     async notify(method, params) {
       const connection = await firstValueFrom(connector.connection$);
-      const headers = connection.hasRoutingHeaders ? routingHeaders({ method }) : undefined;
-      await connection.send(notification(method, params), headers).forEach(() => undefined);
+      await connection.send(notification(method, params)).forEach(() => undefined);
     },
     async setLogLevel(level) {
       checkOptions('setLogLevel', { level }, { level: LEVEL }, ['level']);

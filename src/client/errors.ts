@@ -1,9 +1,8 @@
-import { map, type OperatorFunction, pipe, takeLast } from 'rxjs';
 import { brand, McpError } from '../protocol/errors.js';
 import { reasonOf } from '../common/errors.js';
 import type { Fields } from '../protocol/json.js';
 import { maxValues } from '../common/message-size.js';
-import type { ServerMessage, ServerResponse } from '../protocol/messages.js';
+import type { ErrorObject, ServerResponse } from '../protocol/messages.js';
 
 /**
  * - `unreachable`: the server could not be started, or the request could not be sent, or got no reply.
@@ -42,6 +41,16 @@ export class ConnectionError extends Error {
   }
 }
 
+/** A request's error response, with the status of its HTTP reply. On a connection it travels as the stream's error. */
+export class ErrorResponse extends McpError {
+  constructor(
+    readonly error: ErrorObject,
+    readonly status?: number,
+  ) {
+    super(error.code, error.message, error.data);
+  }
+}
+
 /** The same error, for a caller that knows better whether the call has started. */
 export function withMayHaveRun(error: unknown, mayHaveRun: boolean): unknown {
   if (!(error instanceof ConnectionError) || error.mayHaveRun === mayHaveRun) return error;
@@ -64,15 +73,17 @@ export function failedWith(error: unknown, ...reasons: ConnectionFailure[]): err
   return error instanceof ConnectionError && reasons.includes(error.reason);
 }
 
+export function statusOf(error: unknown): number | undefined {
+  return error instanceof ErrorResponse || error instanceof ConnectionError ? error.status : undefined;
+}
+
 export function isTransientStatus(status = 0): boolean {
   return status === 408 || status === 429 || (status >= 500 && status !== 501);
 }
 
 /** Whether the same request may succeed if it is retried. */
 export function isTransient(error: unknown): boolean {
-  return (
-    failedWith(error, 'unreachable', 'interrupted') || (failedWith(error, 'status') && isTransientStatus(error.status))
-  );
+  return failedWith(error, 'unreachable', 'interrupted') || isTransientStatus(statusOf(error));
 }
 
 export function closedError(mayHaveRun = false): ConnectionError {
@@ -90,12 +101,4 @@ export function messageTooLarge(messageBytes: number, what = 'a message'): Conne
 export function resultOf({ result, error }: ServerResponse): Fields {
   if (error) throw new McpError(error.code, error.message, error.data);
   return result;
-}
-
-/** Reduces a request's messages to its result. An error response becomes an `McpError`. */
-export function toResult(): OperatorFunction<ServerMessage, Fields> {
-  return pipe(
-    takeLast(1),
-    map((response) => resultOf(response as ServerResponse)),
-  );
 }

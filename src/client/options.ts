@@ -46,7 +46,7 @@ export interface McpClientOptions {
   readonly capabilities?: ClientCapabilities;
   /** The least severe logs that the server should send. Default: the server's choice, which in 2026-07-28 is none. */
   readonly logLevel?: LoggingLevel;
-  /** Incoming with every HTTP request, such as `authorization`. */
+  /** Sent with every HTTP request, such as `authorization`. */
   readonly headers?: Readonly<Record<string, string>>;
   /** Replaces the global `fetch`, for example to add OAuth. */
   readonly fetch?: (url: string, init: RequestInit) => Promise<Response>;

@@ -1,14 +1,14 @@
-import { defer, map, mergeMap, type Observable, repeat, takeUntil, tap, throwError, timer } from 'rxjs';
+import { defer, filter, map, mergeMap, type Observable, repeat, tap, throwError, timer } from 'rxjs';
 import { checkOptions, DURATION, FUNCTION, NAME, OBJECT, type Rule } from '../protocol/checks.js';
 import { HEADER_MISMATCH, INTERNAL_ERROR, McpError, METHOD_NOT_FOUND } from '../protocol/errors.js';
 import { type Cursor, type EventPage, EVENTS, MIN_POLL_MS, NOT_FOUND, pagesOf, withCursors } from '../common/events.js';
 import { headerParamsOf } from '../protocol/header-params.js';
 import { paramHeaders } from '../common/headers.js';
 import { type Fields, isObject, quote } from '../protocol/json.js';
-import { EVENT_STREAM } from '../protocol/messages.js';
+import { EVENT_STREAM, isResponse } from '../protocol/messages.js';
 import { after } from '../protocol/time.js';
 import { retryWithBackOff } from '../common/timing.js';
-import { ConnectionError, failedWith, isTransient, toResult } from './errors.js';
+import { ConnectionError, failedWith, isTransient, resultOf } from './errors.js';
 import { CALL_RULES, type ClientCallOptions } from './options.js';
 import type { McpClient, ReceivedEvent, SubscribeOptions } from './types.js';
 
@@ -18,7 +18,6 @@ const REMEMBERED_IDS = 1000;
 /** Checks the arguments of `client.subscribe`, and gives the function that starts one subscription. */
 export function subscribe(
   client: McpClient,
-  closing$: Observable<unknown>,
   name: string,
   args: object,
   options: SubscribeOptions,
@@ -75,7 +74,6 @@ export function subscribe(
         started && isRetryable(error) ? after(ms * (0.5 + Math.random() / 2)) : throwError(() => error),
       ),
       mergeMap((events) => events),
-      takeUntil(closing$),
     );
   };
 }
@@ -93,7 +91,8 @@ async function findType(
 function polled(client: McpClient, params: () => Fields, sending: ClientCallOptions): Observable<EventPage> {
   let waitMs = 0;
   return defer(() => client.call('events/poll', params(), sending)).pipe(
-    toResult(),
+    filter(isResponse),
+    map(resultOf),
     map((result) => ({ ...result, cursor: result.cursor ?? null }) as EventPage),
     tap(({ hasMore, nextPollMs }) => (waitMs = hasMore ? 0 : Math.max(Number(nextPollMs) || 0, MIN_POLL_MS))),
     repeat({ delay: () => (waitMs > 0 ? after(waitMs) : timer(0)) }),
@@ -113,5 +112,5 @@ function checked(page: EventPage): EventPage {
 /** After a header mismatch, the event type is listed again. */
 function isRetryable(error: unknown): boolean {
   if (error instanceof McpError) return error.code === INTERNAL_ERROR || error.code === HEADER_MISMATCH;
-  return isTransient(error) || failedWith(error, 'timeout') || (failedWith(error, 'status') && error.status === 500);
+  return isTransient(error) || failedWith(error, 'timeout');
 }

@@ -1,3 +1,8 @@
+import { parseResult } from '../protocol/integers.js';
+import { quote } from '../protocol/json.js';
+import { endsOf } from './lines.js';
+import { hasTooManyValues } from './message-size.js';
+
 /** A way to reach a server with messages in both directions. `spawnServer` makes one. */
 export interface ServerChannel {
   /** Starts a connection. The client calls it on first use, and again when the last one has ended. */
@@ -24,4 +29,16 @@ export interface OpenChannel {
   send(message: object): void;
   /** Frees all that the connection holds. The client calls it once, also after `end`. It never rejects. */
   close(): Promise<void>;
+}
+
+/** Parses the text of one message on a shared stream, and reports the outcome to the listener. */
+export function receiveText(listener: ChannelListener, text: string, sender = 'The server'): void {
+  if (hasTooManyValues(text, listener.messageBytes)) return listener.tooLarge(endsOf(text));
+  let message: unknown;
+  try {
+    message = parseResult(text);
+  } catch {
+    return listener.skip(new Error(`${sender} sent ${quote(text)}, which is not JSON.`));
+  }
+  listener.receive(message);
 }

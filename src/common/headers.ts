@@ -3,13 +3,13 @@ import { type HeaderParam, valueAt } from '../protocol/header-params.js';
 
 /** The `Mcp-Param` headers of a request with these arguments. */
 export function paramHeaders(params: readonly HeaderParam[], args: unknown): Record<string, string> {
-  return encodeHeaders(params.map(({ name, path }) => [`mcp-param-${name}`, valueAt(args, path)]));
+  return encodeHeaders(Object.fromEntries(params.map(({ name, path }) => [`mcp-param-${name}`, valueAt(args, path)])));
 }
 
 /** Leaves out a value that is absent, or that is an object. */
-export function encodeHeaders(entries: readonly (readonly [name: string, value: unknown])[]): Record<string, string> {
+export function encodeHeaders(values: Record<string, unknown>): Record<string, string> {
   const headers: Record<string, string> = {};
-  for (const [name, value] of entries) {
+  for (const [name, value] of Object.entries(values)) {
     if (value != null && typeof value !== 'object') headers[name] = encodeHeader(`${value as string}`);
   }
   return headers;

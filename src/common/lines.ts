@@ -15,63 +15,47 @@ export function endsOf(line: string): SkippedLine {
   return { head: line.slice(0, END_LENGTH), tail: line.slice(-END_LENGTH) };
 }
 
-interface LineReader {
-  push(chunk: Uint8Array): void;
-  /** Passes on a last line that has no newline. */
-  end(): void;
+/** Bounds the part of a line that is held while the line is skipped. */
+function withoutMiddle(line: string): string {
+  return line.length > 2 * END_LENGTH ? line.slice(0, END_LENGTH) + line.slice(-END_LENGTH) : line;
 }
 
 /**
- * Cuts bytes into lines of text, without their BOM and surrounding space, and leaves out blank ones. A line past
- * `maxBytes` is not kept: `onTooLong` is called once, as soon as that is known, and reading goes on at the next line.
- * `onSkipped` is called at the end of such a line, and if `fatal` of one that is not UTF-8. Otherwise, bad bytes become
- * U+FFFD.
+ * Cuts bytes into lines of text, without their BOM and surrounding space, and leaves out blank ones. Of a line past
+ * `maxBytes`, only the ends are kept, for `onTooLong`. Bytes that are not UTF-8 become U+FFFD. If there is an
+ * `onSkipped`, it gets both kinds of line instead. `end` passes on a last line that has no newline.
  */
 export function lineReader(
   maxBytes: number,
   onLine: (line: string) => void,
-  onTooLong: () => void,
+  onTooLong: (line: SkippedLine) => void,
   onSkipped?: (line: SkippedLine) => void,
-  fatal = !!onSkipped,
-): LineReader {
-  const newDecoder = (): TextDecoder => new TextDecoder('utf-8', { fatal });
-  let decoder = newDecoder();
+): { push(chunk: Uint8Array): void; end(): void } {
+  const newDecoder = (): TextDecoder => new TextDecoder('utf-8', { fatal: !!onSkipped });
   // A decoder that has once streamed is several times slower on Node, so whole lines have their own.
   const wholeLines = newDecoder();
-  let text = '';
-  let bytes = 0;
-  let skipped: { head: string; tail: string; error?: unknown } | undefined;
+  let parts = newDecoder();
+  let line: { text: string; bytes: number; error?: unknown } = { text: '', bytes: 0 };
 
-  const skip = (part: Uint8Array, error?: unknown): void => {
-    skipped ??= { head: text.slice(0, END_LENGTH), tail: text.slice(-END_LENGTH), error };
-    if (skipped.head.length < END_LENGTH) skipped.head += lenient.decode(part.subarray(0, END_LENGTH));
-    skipped.tail = (skipped.tail + lenient.decode(part.subarray(-END_LENGTH))).slice(-END_LENGTH);
-    text = '';
-  };
   const add = (part: Uint8Array, stream: boolean): void => {
-    if (skipped) return skip(part);
-    const isWhole = bytes === 0 && !stream;
-    bytes += part.length;
-    if (bytes > maxBytes) {
-      skip(part);
-      return onTooLong();
-    }
+    const decoder = line.bytes === 0 && !stream ? wholeLines : parts;
     try {
-      text += isWhole ? wholeLines.decode(part) : decoder.decode(part, { stream });
+      line.text += line.error ? lenient.decode(part) : decoder.decode(part, { stream });
     } catch (error) {
-      skip(part, error);
+      line.error = error;
+      line.text += lenient.decode(part);
+      parts = newDecoder();
     }
+    line.bytes += part.length;
+    if (line.bytes > maxBytes) line.text = withoutMiddle(line.text);
   };
   const finish = (part: Uint8Array): void => {
     add(part, false);
-    const [line, ends] = [text.trim(), skipped];
-    text = '';
-    bytes = 0;
-    skipped = undefined;
-    if (line) onLine(line);
-    if (!ends) return;
-    decoder = newDecoder();
-    onSkipped?.(ends);
+    const { text, bytes, error } = line;
+    line = { text: '', bytes: 0 };
+    if (bytes > maxBytes) (onSkipped ?? onTooLong)(endsOf(text));
+    else if (error) onSkipped?.({ ...endsOf(text), error });
+    else if (text.trim()) onLine(text.trim());
   };
 
   return {

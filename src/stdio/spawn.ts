@@ -1,12 +1,10 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { existsSync } from 'node:fs';
-import type { ChannelListener, OpenChannel, ServerChannel } from '../common/channel.js';
+import { type ChannelListener, type OpenChannel, receiveText, type ServerChannel } from '../common/channel.js';
 import { arrayOf, checkOptions, DURATION, FUNCTION, NAME, type Rule, TEXT } from '../protocol/checks.js';
 import { messageOf } from '../protocol/errors.js';
-import { parseResult } from '../protocol/integers.js';
 import { isObject, quote, stringifyJson } from '../protocol/json.js';
-import { endsOf, lineReader } from '../common/lines.js';
-import { hasTooManyValues } from '../common/message-size.js';
+import { lineReader } from '../common/lines.js';
 import { processGroup, WINDOWS } from './spawn-group.js';
 
 /** The program that serves MCP on its standard input and output, as an `mcpServers` file describes it. */
@@ -119,19 +117,8 @@ function attach(child: ChildProcess, options: SpawnServerOptions, listener: Chan
   };
   const output = lineReader(
     messageBytes,
-    (line) => {
-      if (hasTooManyValues(line, messageBytes)) return listener.tooLarge(endsOf(line));
-      let message: unknown;
-      try {
-        message = parseResult(line);
-      } catch {
-        return listener.skip(new Error(`${quote(command)} wrote ${quote(line)} to stdout, which is not JSON.`));
-      }
-      listener.receive(message);
-    },
-    () => undefined,
+    (line) => receiveText(listener, line, quote(command)),
     (ends) => listener.tooLarge(ends),
-    false,
   );
   const onErrorLine = (line: string): void => {
     tail = `${tail}${line}\n`.slice(-STDERR_TAIL);

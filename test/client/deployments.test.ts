@@ -190,3 +190,82 @@ test('on the shared stream of 2024, a result past the limit fails only its own c
     { value: { text: 'x' } },
   ]);
 });
+
+test('on the shared stream of 2024, a 404 fails the calls that wait for that stream', async () => {
+  const { readable, write } = stream();
+  write('event: endpoint\ndata: /post\n\n');
+  const handler = async (request) => {
+    if (request.method === 'GET') return sse(readable);
+    if (request.url.endsWith('/mcp')) return refuse(405, 'No');
+    const { id, method, params } = await request.json();
+    if (method === 'initialize') write(`data: ${message({ id, result: opened })}\n\n`);
+    return params?.name === 'refused' ? new Response('No such session', { status: 404 }) : accepted();
+  };
+  const client = clientOf(handler);
+  expect(await Promise.allSettled([client.callTool('waiting'), client.callTool('refused')])).toMatchObject([
+    { reason: { reason: 'interrupted', mayHaveRun: true } },
+    { reason: { status: 404, mayHaveRun: false } },
+  ]);
+});
+
+test.each([
+  [400, 'No valid session ID provided'],
+  [401, 'The token has expired'],
+  [404, 'Session not found'],
+])('a call whose answer is refused with %i may have run, and is not sent again', async (status, text) => {
+  let calls = 0;
+  const reply = ({ method, result }) => {
+    if (result) return refuse(status, text);
+    if (method !== 'tools/call') return;
+    calls++;
+    const { readable, write } = stream();
+    write(`data: ${message({ id: 'q', method: 'roots/list' })}\n\n`);
+    return sse(readable);
+  };
+  const client = clientOf(older(reply, { 'mcp-session-id': 's' }), { onQuestion: () => ({ roots: [] }) });
+  await expect(client.callTool('pay')).rejects.toMatchObject({ status, mayHaveRun: true });
+  expect(calls).toBe(1);
+});
+
+test('a call that has its own stream finishes after its session has been replaced', async () => {
+  const { readable, write } = stream();
+  const replies = [sse(readable), refuse(404, 'Session not found')];
+  const client = clientOf(older(({ method }) => method === 'tools/call' && replies.shift(), { 'mcp-session-id': 's' }));
+  const slow = client.callTool('slow', {}, { id: 'slow' });
+  await expect.poll(() => replies.length).toBe(1);
+  await client.callTool('quick');
+  write(`data: ${message({ id: 'slow', result: { n: 1 } })}\n\n`);
+  expect(await slow).toMatchObject({ n: 1 });
+});
+
+test('a reply is read to its end after the response, so that its socket can be reused', async () => {
+  const { readable, write } = stream();
+  let signal;
+  const handler = older(({ id, method }, request) => {
+    if (method !== 'tools/call') return;
+    signal = request.signal;
+    write(`data: ${message({ id, result: {} })}\n\n`);
+    return sse(readable);
+  });
+  const client = clientOf(handler);
+  await client.callTool('t');
+  expect(signal.aborted).toBe(false);
+  await client.close();
+  expect(signal.aborted).toBe(true);
+});
+
+test('a 2026-07-28 program that starts slowly, and then refuses initialize, is reached', async () => {
+  const unread = [];
+  const open = ({ receive }) => ({
+    close: async () => {},
+    send(sent) {
+      // It starts to read only after the probe has timed out.
+      if (unread.push(sent) === 1) return;
+      for (const { id, method } of unread.length === 2 ? unread : [sent]) {
+        const refusal = { error: { code: -32601, message: 'No' } };
+        receive({ id, ...(method === 'initialize' ? refusal : { result: { supportedVersions: [ROUNDS] } }) });
+      }
+    },
+  });
+  expect(await clientOf({ open }, { limits: { probeMs: 1 } }).connect()).toMatchObject({ protocolVersion: ROUNDS });
+});

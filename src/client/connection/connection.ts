@@ -1,230 +1,146 @@
-import { defer, merge, Observable, ReplaySubject, Subject, takeUntil } from 'rxjs';
-import { envelopeOf } from '../../common/envelope.js';
-import { type Fields, isObject, quote } from '../../protocol/json.js';
+import { concat, EMPTY, firstValueFrom, last, map, Observable, ReplaySubject } from 'rxjs';
+import type { SkippedLine } from '../../common/lines.js';
+import type { Fields } from '../../protocol/json.js';
 import {
   CANCELLATION,
-  isLog,
-  isProgress,
-  isQuestion,
-  isResponse,
-  LISTEN,
-  META,
   metaOf,
   notification,
   type ServerMessage,
-  type ServerNotification,
   type ServerResponse,
 } from '../../protocol/messages.js';
-import { type Revision, REVISIONS } from '../../protocol/revisions.js';
-import { after, within } from '../../protocol/time.js';
-import { ConnectionError, failedWith, messageTooLarge, toResult, withMayHaveRun, wrapError } from '../errors.js';
+import { findRevision, type Revision, REVISIONS } from '../../protocol/revisions.js';
+import { within } from '../../protocol/time.js';
+import { ConnectionError, ErrorResponse, resultOf, withMayHaveRun, wrapError } from '../errors.js';
 import type { Settings } from '../options.js';
-import { toMessage } from '../transports/parse.js';
-import type { HeaderValues, Transport, TransportListener } from '../transports/transport.js';
+import type { HeaderValues, OutgoingMessage, Transport, TransportOwner } from '../transports/transport.js';
 import type { ServerDescription } from '../types.js';
-import { type PendingRequest, PendingRequests } from './pending.js';
+import { encodeRequest, type OutgoingRequest } from './outgoing.js';
 import { OpenQuestions } from './questions.js';
-import { encodeRequest, type OutgoingRequest, routingHeaders } from './request.js';
+import { type PendingRequest, Router } from './router.js';
 
-/** The time limit for background work: sending a cancellation, or reading the rest of a stream after its response. */
+/** The time limit for background work, such as sending a cancellation. */
 const BACKGROUND_MS = 2000;
-const RESULT_TYPES: readonly unknown[] = ['complete', 'input_required', 'task'];
+const NEVER_CANCELLED = ['initialize', 'server/discover', 'ping'];
 
-/** One session, or one process, of a server. It routes each incoming message to the request that it belongs to. */
-export class Connection {
-  revision: Revision = REVISIONS[0]!;
+/** One session, or one process, of a server. A request on it is one subscription. */
+export class Connection implements TransportOwner {
+  revision: Revision;
   server?: ServerDescription;
-  /** Why it takes no new calls. Calls in flight may still finish. */
+  /** Why the connection has ended. Only calls that have HTTP streams of their own go on. */
   ended?: ConnectionError;
   readonly ended$ = new ReplaySubject<ConnectionError>(1);
-  /** Why it carries no more messages. */
-  private destroyed?: ConnectionError;
-  readonly destroyed$ = new ReplaySubject<void>(1);
-  /** The notifications that belong to no call. */
-  readonly notifications$ = new Subject<ServerNotification>();
+  /** Resolves when the connection has ended, and its transport has freed what it held. */
+  readonly closed = firstValueFrom(this.ended$).then(() => this.transport.close());
+  readonly messageBytes: number;
+  readonly skip: Settings['skip'];
+  readonly router: Router;
   readonly transport: Transport;
-  private readonly pending = new PendingRequests();
-  private readonly questions: OpenQuestions;
   private readonly background = new Set<Promise<unknown>>();
-  private closing?: Promise<void>;
 
   constructor(
-    open: (listener: TransportListener) => Transport,
+    open: (owner: TransportOwner) => Transport,
     readonly settings: Settings,
   ) {
-    this.questions = new OpenQuestions(settings, (message, headers) => this.send(message, headers));
-    this.transport = open({
-      messageBytes: settings.limits.messageBytes,
-      receive: (message) => this.receive(message),
-      skip: settings.skip,
-      tooLarge: (ends) => this.refuse(envelopeOf(ends), messageTooLarge(settings.limits.messageBytes)),
-      end: (error) => this.destroy(wrapError('interrupted', 'The connection ended', error)),
-      expire: () => this.end(new ConnectionError('interrupted', 'The server has ended the session.', { status: 404 })),
-    });
+    const questions = new OpenQuestions(settings, (answer, headers) => this.send(answer, headers));
+    this.ended$.subscribe(() => questions.lifetime.unsubscribe());
+    this.router = new Router(settings, questions);
+    this.revision = findRevision(settings.protocolVersion) ?? REVISIONS[0]!;
+    this.messageBytes = settings.limits.messageBytes;
+    this.skip = settings.skip;
+    this.transport = open(this);
   }
 
-  get hasRoutingHeaders(): boolean {
+  readonly receive = (message: unknown): void => {
+    if (!this.ended) this.router.receive(message);
+  };
+
+  readonly tooLarge = (ends: SkippedLine): void => {
+    const fatal = this.router.refuse(ends);
+    if (fatal) this.end(fatal);
+  };
+
+  readonly end = (error: Error): void => {
+    if (!this.ended) this.ended$.next((this.ended = wrapError('interrupted', 'The connection ended', error)));
+  };
+
+  /** Whether this is 2026-07-28 over HTTP, where each request stands alone. */
+  get isStatelessHttp(): boolean {
     return this.transport.kind === 'http' && !this.revision.sessions;
   }
 
-  /** Completes when the requests that are now in flight have ended. */
-  drained(): Observable<unknown> {
-    const ends = [...this.pending.all].map(
-      ({ subscriber }) => new Observable((ended) => subscriber.add(() => ended.complete())),
-    );
-    return merge(...ends);
-  }
-
-  /** One request's messages, which end with its response. Unsubscribing cancels it. */
+  /** A request's messages, which end with its result or fail with its `ErrorResponse`. Unsubscribing cancels it. */
   request(request: OutgoingRequest): Observable<ServerMessage> {
-    return new Observable((subscriber) => {
-      if (this.destroyed) throw withMayHaveRun(this.destroyed, false);
+    const hasOwnStream = this.transport.kind === 'http';
+    const messages$ = new Observable<ServerMessage>((subscriber) => {
       const body = encodeRequest(request, this.revision, this.settings);
       const { progressToken } = metaOf(body.params);
       const pending: PendingRequest = { id: body.id, progressToken, request, subscriber, answered: false };
-      this.pending.add(pending);
-      const options = this.hasRoutingHeaders
-        ? { ...request, headers: { ...routingHeaders(request), ...request.headers } }
-        : request;
-      const reading = this.transport
-        .request(body, options, () => pending.answered)
-        .subscribe({
-          next: (message) => this.receive(message, pending),
-          error: (error) => subscriber.error(error),
-          complete: () =>
-            pending.answered ||
-            subscriber.error(
-              pending.skipped ?? new ConnectionError('interrupted', 'The call ended without a response.'),
-            ),
-        });
-      return () => {
-        this.pending.delete(pending, pending.answered ? undefined : this.cancel(pending));
-        const abort = (): void => reading.unsubscribe();
-        if (!pending.answered || reading.closed || this.transport.kind === 'stdio') return abort();
-        // Aborting an HTTP response just before its end would close a socket that could be reused.
-        reading.add(after(BACKGROUND_MS).pipe(takeUntil(this.destroyed$)).subscribe({ complete: abort }));
-      };
+      this.router.add(pending);
+      subscriber.add(() => (pending.answered ? this.router.running.delete(pending) : void this.cancel(pending)));
+      return this.transport.send({ jsonrpc: '2.0', ...body }, request).subscribe({
+        next: (value) => this.router.receive(value, pending),
+        error(error) {
+          pending.answered ||= error instanceof ErrorResponse;
+          subscriber.error(error);
+        },
+        complete() {
+          if (!hasOwnStream) return;
+          subscriber.error(pending.skipped ?? new ConnectionError('interrupted', 'The call ended without a response.'));
+        },
+      });
     });
+    return hasOwnStream ? messages$ : this.untilEnded(messages$);
   }
 
   /** Emits the result of one of the client's own requests, which no operator sees. */
   result(request: OutgoingRequest): Observable<Fields> {
-    return this.request({ ...request, progressToken: false }).pipe(toResult());
+    return this.untilEnded(this.request({ ...request, progressToken: false })).pipe(
+      last(),
+      map((response) => resultOf(response as ServerResponse)),
+    );
   }
 
   /** Sends a notification or an answer, and completes when the server has it. */
-  send(message: object, headers?: HeaderValues): Observable<never> {
-    return defer(() => {
-      if (this.destroyed) throw this.destroyed;
-      return this.transport.send(message, headers);
-    }).pipe(takeUntil(this.destroyed$));
+  send(message: OutgoingMessage, headers?: HeaderValues): Observable<unknown> {
+    return this.untilEnded(this.transport.send(message, { headers }));
   }
 
   /** Runs work that only `close()` waits for, and ignores its failure. */
-  inBackground(work$: Observable<unknown>): Promise<unknown> {
-    const done: Promise<unknown> = within(BACKGROUND_MS, work$)
-      .catch(() => undefined)
-      .finally(() => this.background.delete(done));
+  async inBackground(work$: Observable<unknown>): Promise<void> {
+    const done = within(BACKGROUND_MS, work$).catch(() => undefined);
     this.background.add(done);
-    return done;
+    await done;
+    this.background.delete(done);
   }
 
-  close(reason: ConnectionError): Promise<void> {
-    return (this.closing ??= Promise.resolve().then(async () => {
-      this.end(reason);
-      await Promise.all(this.background);
-      this.destroy(reason);
-      await this.transport.close();
-    }));
+  async close(reason: ConnectionError): Promise<void> {
+    if (this.background.size > 0) await Promise.all(this.background);
+    this.end(reason);
+    await this.closed;
   }
 
-  private end(reason: ConnectionError): void {
-    if (!this.ended) this.ended$.next((this.ended = reason));
+  /** Fails a stream when the connection ends. */
+  private untilEnded<T>(source$: Observable<T>): Observable<T> {
+    return new Observable((subscriber) => {
+      if (this.ended) throw withMayHaveRun(this.ended, false);
+      subscriber.add(this.ended$.subscribe((reason) => subscriber.error(reason)));
+      return source$.subscribe(subscriber);
+    });
   }
 
-  private destroy(reason: ConnectionError): void {
-    if (this.destroyed) return;
-    this.end((this.destroyed = reason));
-    this.questions.clear();
-    for (const { subscriber } of [...this.pending.all]) subscriber.error(reason);
-    this.destroyed$.next();
-    this.notifications$.complete();
-  }
-
-  /** Sends a cancellation. Returns a function that waits until the server has read it. */
-  private cancel({ id, request: { method, headers } }: PendingRequest): (() => Promise<unknown>) | undefined {
-    const { kind } = this.transport;
-    if (this.destroyed || method === 'initialize' || method === 'server/discover' || method === 'ping') return;
-    // In 2026-07-28, closing the request's stream has cancelled it.
-    if (this.hasRoutingHeaders) return;
-    const sent = this.inBackground(this.send(notification(CANCELLATION, { requestId: id }), headers));
-    if (kind === 'http') return () => sent;
-    // On a shared stream, the response to a later request comes after all messages of the cancelled one.
-    const barrier = (): Promise<unknown> =>
-      this.inBackground(this.result({ method: this.revision.sessions ? 'ping' : 'server/discover' }));
-    return kind === 'stdio' ? barrier : () => sent.then(barrier);
-  }
-
-  /** `origin` is the request on whose own stream the value came, if any. */
-  private receive(value: unknown, origin?: PendingRequest): void {
-    if (this.destroyed) return;
-    for (const one of Array.isArray(value) ? (value as unknown[]) : [value]) {
-      const message = toMessage(one);
-      if (message instanceof ConnectionError) {
-        const named = isObject(one) && one.method == null ? this.pending.get(one.id) : undefined;
-        const call = failedWith(message, 'too-large') ? origin : named;
-        if (call) call.subscriber.error(message);
-        else this.settings.skip(message);
-        if (origin) origin.skipped ??= message;
-      } else this.route(message, origin);
+  /** A cancelled request counts as running until the server has read the cancellation, so its late logs reach no other. */
+  private async cancel(pending: PendingRequest): Promise<void> {
+    const { method, headers } = pending.request;
+    // In 2026-07-28, closing the request's HTTP stream has cancelled it.
+    if (!this.isStatelessHttp && !NEVER_CANCELLED.includes(method)) {
+      const sent$ = this.send(notification(CANCELLATION, { requestId: pending.id }), headers);
+      // On a shared stream, the response to a later request comes after all messages of the cancelled one.
+      const needsBarrier = this.transport.kind !== 'http' && this.router.running.has(pending);
+      const barrier$ = needsBarrier
+        ? this.result({ method: this.revision.sessions ? 'ping' : 'server/discover' })
+        : EMPTY;
+      await this.inBackground(concat(sent$, barrier$));
     }
-  }
-
-  /** Fails the call whose response could not be read. If it could be any call's, all of them fail. */
-  private refuse({ id, method }: Fields, error: ConnectionError): void {
-    if (id == null && method == null) return this.destroy(error);
-    const call = method == null ? this.pending.get(id) : undefined;
-    if (call) call.subscriber.error(error);
-    else this.settings.skip(error);
-  }
-
-  private route(message: ServerMessage, origin?: PendingRequest): void {
-    if (isResponse(message)) return this.respond(message, origin);
-    const cancelled = message.method === CANCELLATION ? this.onCancelled(message.params?.requestId) : undefined;
-    const call = origin ?? cancelled ?? this.pending.find(message, this.settings.inferCall);
-    call?.subscriber.next(message);
-    if (isQuestion(message)) return this.questions.ask(message, call, !origin);
-    // A notification such as a list change concerns the whole client, whichever stream it came on.
-    const forCall = isProgress(message) || (call && (isLog(message) || message.method === CANCELLATION));
-    const forSubscription = call?.request.method === LISTEN || META.subscriptionId in metaOf(message.params);
-    if (!forCall && !forSubscription) this.notifications$.next(message);
-  }
-
-  private respond(response: ServerResponse, origin?: PendingRequest): void {
-    const rejected = response.id == null && response.error;
-    const call = origin && (rejected || response.id === origin.id) ? origin : this.pending.get(response.id);
-    if (!call) {
-      if (rejected) this.settings.skip(wrapError('malformed', 'The server refused a message', response.error));
-      return;
-    }
-    call.answered = true;
-    const type = response.result?.resultType ?? 'complete';
-    if (!this.revision.sessions && !RESULT_TYPES.includes(type)) {
-      return call.subscriber.error(
-        new ConnectionError('malformed', `The server sent the unknown resultType ${quote(type)}.`),
-      );
-    }
-    // The subscriber may call again at once, and this request must not count as in flight then.
-    this.pending.delete(call);
-    call.subscriber.next(response.id === call.id ? response : { ...response, id: call.id });
-    call.subscriber.complete();
-  }
-
-  /** In a session a server cancels its own questions. In 2026-07-28 it cancels a `subscriptions/listen` request. */
-  private onCancelled(id: unknown): PendingRequest | undefined {
-    if (this.revision.sessions) return this.questions.remove(id)?.call;
-    const call = this.pending.get(id);
-    if (call?.request.method === LISTEN) this.respond({ jsonrpc: '2.0', id: call.id, result: {} });
-    return undefined;
+    this.router.running.delete(pending);
   }
 }

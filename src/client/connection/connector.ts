@@ -1,16 +1,28 @@
-import { defer, firstValueFrom, from, Observable, type ObservableInput, of, Subject, type Subscriber } from 'rxjs';
+import {
+  catchError,
+  defer,
+  firstValueFrom,
+  from,
+  fromEvent,
+  mergeMap,
+  Observable,
+  type ObservableInput,
+  of,
+  Subject,
+} from 'rxjs';
+import { failAfter } from '../../common/timing.js';
+import { McpError } from '../../protocol/errors.js';
 import { findRevision } from '../../protocol/revisions.js';
 import { within } from '../../protocol/time.js';
-import { failAfter } from '../../common/timing.js';
-import { closedError, ConnectionError, failedWith, withMayHaveRun } from '../errors.js';
+import { closedError, ConnectionError, ErrorResponse, failedWith, withMayHaveRun } from '../errors.js';
 import type { ClientTarget, Settings } from '../options.js';
 import { channelTransport } from '../transports/channel.js';
 import { Endpoint } from '../transports/endpoint.js';
 import { HttpTransport } from '../transports/http.js';
 import { sseTransport } from '../transports/sse-2024.js';
-import type { Transport, TransportListener } from '../transports/transport.js';
+import type { Transport, TransportOwner } from '../transports/transport.js';
 import { Connection } from './connection.js';
-import { handshake, setRevision } from './handshake.js';
+import { handshake } from './handshake.js';
 
 /** How long `close()` waits for a session that is being opened, in order to delete it. */
 const OPENING_MS = 1000;
@@ -19,12 +31,11 @@ const OPENING_MS = 1000;
 export class Connector {
   current?: Connection;
   closed = false;
-  /** Emits before the connections close, so that subscriptions can end cleanly. */
+  /** Emits before the connections close, so that calls can still send their cancellations. */
   readonly closing$ = new Subject<void>();
   private opening?: Promise<Connection>;
-  private readonly subscribers = new Set<Subscriber<never>>();
   private readonly connections = new Set<Connection>();
-  private readonly transport: (listener: TransportListener, legacy?: boolean) => Transport;
+  private readonly transport: (owner: TransportOwner, sse2024?: boolean) => Transport;
 
   constructor(
     target: ClientTarget,
@@ -32,16 +43,16 @@ export class Connector {
   ) {
     if (typeof target === 'string' || typeof target === 'function' || target instanceof URL) {
       const endpoint = new Endpoint(target, settings);
-      this.transport = (listener, legacy) =>
-        legacy ? sseTransport(endpoint, listener) : new HttpTransport(endpoint, listener, settings.resumeMs);
+      this.transport = (owner, sse2024) =>
+        sse2024 ? sseTransport(endpoint, owner) : new HttpTransport(endpoint, owner, settings);
     } else if (typeof target?.open === 'function') {
-      this.transport = (listener) => channelTransport(target, listener);
+      this.transport = (owner) => channelTransport(target, owner);
     } else {
       throw new TypeError('mcpClient: expected a URL, a handler such as mcpHttpHandler(server), or spawnServer(…).');
     }
   }
 
-  /** The connection that a call can use at once, if there is one. */
+  /** The connection that a call can use at once. Without `reconnect`, one that has ended stays in use. */
   get ready(): Connection | undefined {
     const { current } = this;
     return !this.closed && current && (!current.ended || this.settings.reconnect === false) ? current : undefined;
@@ -50,10 +61,22 @@ export class Connector {
   readonly connection$: Observable<Connection> = defer(() => {
     if (this.closed) throw closedError();
     if (this.ready) return of(this.ready);
-    const pinned = findRevision(this.settings.protocolVersion);
-    if (pinned && !pinned.sessions) return of(this.use(setRevision(this.create(), pinned)));
+    // A client that asks for 2026-07-28 needs no handshake.
+    if (findRevision(this.settings.protocolVersion)?.sessions === false) return of(this.use(this.create()));
     return (this.opening ??= this.open().finally(() => (this.opening = undefined)));
   });
+
+  /** Sends a request on the current connection. If that has expired, the request is sent once more, on a new one. */
+  send<T>(request: (connection: Connection) => Observable<T>, resend = this.settings.reconnect ?? true): Observable<T> {
+    const sendOn = (connection: Connection): Observable<T> =>
+      request(connection).pipe(
+        catchError((error: Error) => {
+          if (resend && connection.transport.expiredRequests?.has(error)) return this.send(request, false);
+          throw error;
+        }),
+      );
+    return defer(() => (this.ready ? sendOn(this.ready) : this.connection$.pipe(mergeMap(sendOn))));
+  }
 
   withinConnectMs<T>(step: ObservableInput<T>): Promise<T> {
     const { connectMs } = this.settings.limits;
@@ -61,18 +84,13 @@ export class Connector {
     return firstValueFrom(from(step).pipe(failAfter(connectMs, () => new ConnectionError('timeout', message))));
   }
 
-  /** Fails a stream when the signal aborts or the client closes. That cancels a call while its connection is open. */
+  /** Fails a stream when the signal aborts or the client closes. */
   abortable<T>(start: () => Observable<T>, signal?: AbortSignal): Observable<T> {
     return new Observable((subscriber) => {
       if (this.closed) throw closedError();
       signal?.throwIfAborted();
-      const abort = (): void => subscriber.error(signal!.reason);
-      signal?.addEventListener('abort', abort);
-      this.subscribers.add(subscriber);
-      subscriber.add(() => {
-        signal?.removeEventListener('abort', abort);
-        this.subscribers.delete(subscriber);
-      });
+      if (signal) subscriber.add(fromEvent(signal, 'abort').subscribe(() => subscriber.error(signal.reason)));
+      subscriber.add(this.closing$.subscribe(() => subscriber.error(closedError(true))));
       return start().subscribe(subscriber);
     });
   }
@@ -80,62 +98,52 @@ export class Connector {
   async close(): Promise<void> {
     this.closed = true;
     this.closing$.next();
-    for (const subscriber of [...this.subscribers]) subscriber.error(closedError(true));
     if (this.opening && [...this.connections].some(({ transport }) => transport.kind === 'http')) {
       await within(OPENING_MS, this.opening).catch(() => undefined);
     }
-    await Promise.all([...this.connections].map((connection) => this.dispose(connection)));
+    await Promise.all([...this.connections].map((connection) => connection.close(closedError(true))));
     this.settings.events$.complete();
   }
 
   private async open(): Promise<Connection> {
     const attempts: Connection[] = [];
     let finished = false;
-    const attempt = (legacy?: boolean): Connection => {
+    const attempt = (sse2024?: boolean): Connection => {
       if (finished || this.closed) throw closedError();
-      attempts.push(this.create(legacy));
+      attempts.push(this.create(sse2024));
       return attempts.at(-1)!;
     };
     try {
-      const pinned = findRevision(this.settings.protocolVersion);
-      const connection = await this.withinConnectMs(handshake(attempt, pinned));
-      connection.transport.negotiated = !pinned;
-      return this.use(connection);
+      return this.use(await this.withinConnectMs(handshake(attempt)));
     } catch (cause) {
-      // No call has been sent yet.
-      const error = failedWith(cause, 'interrupted')
-        ? new ConnectionError('unreachable', cause.message, { status: cause.status, cause })
-        : (withMayHaveRun(cause, false) as Error);
+      const error = beforeAnyCall(cause);
       if (!this.closed) this.settings.events$.next({ type: 'disconnected', error });
       throw error;
     } finally {
       finished = true;
-      for (const connection of attempts) if (connection !== this.current) void this.dispose(connection);
+      for (const connection of attempts) if (connection !== this.current) connection.end(closedError());
     }
   }
 
-  private create(legacy?: boolean): Connection {
-    const connection = new Connection((listener) => this.transport(listener, legacy), this.settings);
+  private create(sse2024?: boolean): Connection {
+    const connection = new Connection((owner) => this.transport(owner, sse2024), this.settings);
     this.connections.add(connection);
+    void connection.closed.then(() => this.connections.delete(connection));
     return connection;
   }
 
   private use(connection: Connection): Connection {
-    const { events$, reconnect } = this.settings;
+    const { events$ } = this.settings;
     this.current = connection;
     events$.next({ type: 'connected', protocolVersion: connection.revision.version });
-    connection.ended$.subscribe((error) => {
-      if (this.closed) return;
-      events$.next({ type: 'disconnected', error });
-      // An expired session that is not replaced stays in use, so that each call gets the server's own error.
-      if (reconnect === false && connection.transport.kind === 'http') return;
-      connection.drained().subscribe({ complete: () => void this.dispose(connection, error) });
-    });
+    connection.ended$.subscribe((error) => this.closed || events$.next({ type: 'disconnected', error }));
     return connection;
   }
+}
 
-  private async dispose(connection: Connection, reason = closedError(true)): Promise<void> {
-    await connection.close(reason);
-    this.connections.delete(connection);
-  }
+/** A handshake's error, as the calls that wait for it see it: none has been sent, and none has had a response. */
+function beforeAnyCall(cause: unknown): Error {
+  if (cause instanceof ErrorResponse) return new McpError(cause.code, cause.message, cause.data);
+  if (!failedWith(cause, 'interrupted')) return withMayHaveRun(cause, false) as Error;
+  return new ConnectionError('unreachable', cause.message, { status: cause.status, cause });
 }

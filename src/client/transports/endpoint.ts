@@ -4,7 +4,7 @@ import { stringifyJson } from '../../protocol/json.js';
 import { type Bound, isEventStream, readEvents, readText, type SseEvent } from '../../common/reading.js';
 import { ConnectionError, messageTooLarge, wrapError } from '../errors.js';
 import type { ClientTarget, Settings } from '../options.js';
-import type { HeaderValues } from './transport.js';
+import type { HeaderValues, OutgoingMessage } from './transport.js';
 
 const MAX_REDIRECTS = 5;
 /** How many characters of an unexpected body go into an error message. */
@@ -18,7 +18,7 @@ export interface HttpRequest {
   /** The client's `headers` option overrides `defaultHeaders`, and `headers` overrides both. */
   readonly defaultHeaders?: HeaderValues;
   readonly headers?: HeaderValues;
-  readonly body?: object;
+  readonly body?: OutgoingMessage;
 }
 
 /** A server's URL or handler: makes HTTP requests to it, and reads its replies within the limits. */

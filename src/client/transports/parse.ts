@@ -2,7 +2,7 @@ import { INTERNAL_ERROR, messageOf } from '../../protocol/errors.js';
 import { parseResult } from '../../protocol/integers.js';
 import { isObject, quote } from '../../protocol/json.js';
 import { hasTooManyValues } from '../../common/message-size.js';
-import { isRequestId, type ServerMessage } from '../../protocol/messages.js';
+import { type ErrorObject, isRequestId, type ServerMessage } from '../../protocol/messages.js';
 import { ConnectionError, messageTooLarge } from '../errors.js';
 
 /** Parses a message, or returns the error that says why not. */
@@ -38,7 +38,7 @@ export function toMessage(value: unknown): ServerMessage | ConnectionError {
   return (value.error === null || value.method === null ? { jsonrpc, id, result } : value) as unknown as ServerMessage;
 }
 
-export function toErrorObject(error: unknown): { code: number; message: string } {
+export function toErrorObject(error: unknown): ErrorObject {
   const given = isObject(error) ? error : {};
   return {
     ...given,

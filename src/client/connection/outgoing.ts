@@ -1,17 +1,19 @@
-import { type HeaderParam } from '../../protocol/header-params.js';
-import { encodeHeaders, paramHeaders } from '../../common/headers.js';
 import type { Fields } from '../../protocol/json.js';
-import { type ClientRequest, META, metaOf, nameOf } from '../../protocol/messages.js';
+import { type ClientRequest, META, metaOf } from '../../protocol/messages.js';
 import type { Revision } from '../../protocol/revisions.js';
 import type { ClientCallOptions, Settings } from '../options.js';
-import type { HeaderValues, SendOptions } from '../transports/transport.js';
+import type { SendOptions } from '../transports/transport.js';
 
 /** A request and its options, in no particular revision. Without an `id` it gets a new one. */
 export interface OutgoingRequest extends ClientCallOptions, SendOptions {
   readonly method: string;
   readonly params?: Fields;
-  /** The arguments to repeat in `Mcp-Param` headers. */
-  readonly headerParams?: readonly HeaderParam[];
+}
+
+/** Another request on behalf of a call, with the call's credentials and metadata. */
+export function related(call: OutgoingRequest, method: string, params: Fields): OutgoingRequest {
+  const { headers, capabilities, meta } = call;
+  return { method, params, headers, capabilities, meta, progressToken: false };
 }
 
 /** The keys of `_meta` that describe the sender. They are dropped from params that come from another client. */
@@ -34,16 +36,4 @@ export function encodeRequest(request: OutgoingRequest, revision: Revision, sett
   Object.assign(_meta, request.meta);
   if (Object.keys(_meta).length > 0) params._meta = _meta;
   return { id, method, params };
-}
-
-/** The headers in which a 2026-07-28 request repeats parts of its body, for proxies to route on. */
-export function routingHeaders({ method, params = {}, headerParams = [] }: OutgoingRequest): HeaderValues {
-  const name = method.startsWith('tasks/') ? params.taskId : nameOf(method, params);
-  return {
-    ...encodeHeaders([
-      ['mcp-method', method],
-      ['mcp-name', name],
-    ]),
-    ...paramHeaders(headerParams, params.arguments),
-  };
 }

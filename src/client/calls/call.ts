@@ -1,0 +1,80 @@
+import { catchError, concat, map, mergeMap, type Observable, of } from 'rxjs';
+import { type Fields, quote } from '../../protocol/json.js';
+import { isResponse, type RequestId, type ServerMessage } from '../../protocol/messages.js';
+import { after } from '../../protocol/time.js';
+import type { Connector } from '../connection/connector.js';
+import type { OutgoingRequest } from '../connection/outgoing.js';
+import { ConnectionError, ErrorResponse, withMayHaveRun } from '../errors.js';
+import type { HeaderParams } from './header-params.js';
+import { answerAll, questionsIn } from './input-requests.js';
+import { followTask } from './tasks.js';
+
+/** Without a limit, a question that changes in every round would be asked forever. */
+const MAX_ROUNDS = 100;
+/** The delay before the next round when the server has asked no question, and only needs more time. */
+const IDLE_ROUND_MS = 250;
+
+/**
+ * A call as one stream, whichever requests carry it. An `input_required` result is replaced by its questions and the
+ * follow-up request, and a task's handle by the task's messages. The response has `id`.
+ */
+export function sendCall(
+  connector: Connector,
+  headerParams: HeaderParams,
+  call: OutgoingRequest,
+  id: RequestId,
+): Observable<ServerMessage> {
+  const { onQuestion: defaultHandler, limits } = connector.settings;
+  const { progressToken = call.id, onQuestion = defaultHandler } = call;
+
+  const send = (request: OutgoingRequest, round: number): Observable<ServerMessage> =>
+    connector
+      .send((connection) => headerParams.request(connection, request))
+      .pipe(
+        catchError((error: unknown) => {
+          if (error instanceof ErrorResponse) return of<ServerMessage>({ jsonrpc: '2.0', id, error: error.error });
+          throw error;
+        }),
+        mergeMap((message) => {
+          if (!isResponse(message) || !message.result) return of(message);
+          return rest(message.result, round)?.pipe(catchError(rethrowStarted)) ?? of({ ...message, id });
+        }),
+      );
+
+  /** The rest of the call after a result, unless that result is the call's own. */
+  const rest = (result: Fields, round: number): Observable<ServerMessage> | undefined => {
+    const type = result.resultType ?? 'complete';
+    if (type === 'input_required') return call.rounds === false ? undefined : followUp(result, round);
+    if (type === 'task') {
+      return call.tasks === false
+        ? undefined
+        : followTask(connector, { ...call, id, progressToken, onQuestion }, result);
+    }
+    if (type === 'complete' || connector.current?.revision.sessions) return undefined;
+    throw new ConnectionError('malformed', `The server sent the unknown resultType ${quote(type)}.`);
+  };
+
+  const followUp = (result: Fields, round: number): Observable<ServerMessage> => {
+    if (round === MAX_ROUNDS) {
+      const advice = 'An mcp-rx tool should make what varies in a question in remember().';
+      throw new Error(`The call still needs input after ${round} rounds. ${advice}`);
+    }
+    const questions = questionsIn(result, limits.questions);
+    const idle$ = after(round === 1 ? 0 : IDLE_ROUND_MS).pipe(map(() => undefined));
+    const answers$: Observable<Fields | undefined> = questions.length > 0 ? answerAll(questions, onQuestion) : idle$;
+    const next$ = answers$.pipe(
+      mergeMap((inputResponses) => {
+        const params = { ...call.params, requestState: result.requestState ?? undefined, inputResponses };
+        return send({ ...call, id: undefined, progressToken, params }, round + 1);
+      }),
+    );
+    return concat(questions, next$);
+  };
+
+  return send(call, 1);
+}
+
+/** Once the server has responded, the call has started, whatever becomes of a later request. */
+function rethrowStarted(error: unknown): never {
+  throw withMayHaveRun(error, true);
+}
