@@ -19,6 +19,9 @@ import { CALL_RULES, type ClientCallOptions, type ClientTarget, type McpClientOp
 import { subscribe } from './subscribe.js';
 import type { McpClient, ServerLists } from './types.js';
 
+// A call passes its operators, `sendCall` (rounds and tasks), `Connector.send` (connecting), `Connection.request` and a
+// transport. The server's messages come back through the connection's `Router`.
+
 /**
  * A client of the MCP server at a URL, behind a Web handler, or in a process that `spawnServer` starts. It connects on
  * first use, in the newest revision that the server speaks. A bad option throws here.

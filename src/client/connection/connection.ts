@@ -1,4 +1,4 @@
-import { concat, EMPTY, firstValueFrom, last, map, Observable, ReplaySubject } from 'rxjs';
+import { concat, EMPTY, firstValueFrom, last, map, Observable, ReplaySubject, type Subscriber } from 'rxjs';
 import type { SkippedLine } from '../../common/lines.js';
 import type { Fields } from '../../protocol/json.js';
 import {
@@ -35,6 +35,7 @@ export class Connection implements TransportOwner {
   readonly skip: Settings['skip'];
   readonly router: Router;
   readonly transport: Transport;
+  private readonly dependents = new Set<Subscriber<never>>();
   private readonly background = new Set<Promise<unknown>>();
 
   constructor(
@@ -60,7 +61,9 @@ export class Connection implements TransportOwner {
   };
 
   readonly end = (error: Error): void => {
-    if (!this.ended) this.ended$.next((this.ended = wrapError('interrupted', 'The connection ended', error)));
+    if (this.ended) return;
+    this.ended$.next((this.ended = wrapError('interrupted', 'The connection ended', error)));
+    for (const dependent of [...this.dependents]) dependent.error(this.ended);
   };
 
   /** Whether this is 2026-07-28 over HTTP, where each request stands alone. */
@@ -119,11 +122,12 @@ export class Connection implements TransportOwner {
     await this.closed;
   }
 
-  /** Fails a stream when the connection ends. */
+  /** Fails a stream when the connection ends. With many calls, a Set is faster than subscriptions to `ended$`. */
   private untilEnded<T>(source$: Observable<T>): Observable<T> {
     return new Observable((subscriber) => {
       if (this.ended) throw withMayHaveRun(this.ended, false);
-      subscriber.add(this.ended$.subscribe((reason) => subscriber.error(reason)));
+      this.dependents.add(subscriber);
+      subscriber.add(() => this.dependents.delete(subscriber));
       return source$.subscribe(subscriber);
     });
   }

@@ -9,6 +9,7 @@ import {
   type ObservableInput,
   of,
   Subject,
+  type Subscriber,
 } from 'rxjs';
 import { failAfter } from '../../common/timing.js';
 import { McpError } from '../../protocol/errors.js';
@@ -31,9 +32,10 @@ const OPENING_MS = 1000;
 export class Connector {
   current?: Connection;
   closed = false;
-  /** Emits before the connections close, so that calls can still send their cancellations. */
+  /** Emits before the connections close, so that subscriptions can complete. */
   readonly closing$ = new Subject<void>();
   private opening?: Promise<Connection>;
+  private readonly calls = new Set<Subscriber<never>>();
   private readonly connections = new Set<Connection>();
   private readonly transport: (owner: TransportOwner, sse2024?: boolean) => Transport;
 
@@ -90,7 +92,8 @@ export class Connector {
       if (this.closed) throw closedError();
       signal?.throwIfAborted();
       if (signal) subscriber.add(fromEvent(signal, 'abort').subscribe(() => subscriber.error(signal.reason)));
-      subscriber.add(this.closing$.subscribe(() => subscriber.error(closedError(true))));
+      this.calls.add(subscriber);
+      subscriber.add(() => this.calls.delete(subscriber));
       return start().subscribe(subscriber);
     });
   }
@@ -98,6 +101,7 @@ export class Connector {
   async close(): Promise<void> {
     this.closed = true;
     this.closing$.next();
+    for (const call of [...this.calls]) call.error(closedError(true));
     if (this.opening && [...this.connections].some(({ transport }) => transport.kind === 'http')) {
       await within(OPENING_MS, this.opening).catch(() => undefined);
     }

@@ -1,33 +1,17 @@
-import {
-  catchError,
-  defer,
-  EMPTY,
-  filter,
-  map,
-  NEVER,
-  type Observable,
-  race,
-  repeat,
-  ReplaySubject,
-  share,
-  takeUntil,
-  tap,
-} from 'rxjs';
+import { EMPTY, filter, map, type Observable, race, share, Subject, takeUntil, tap } from 'rxjs';
 import { encodeHeaders } from '../../common/headers.js';
 import { isEventStream } from '../../common/reading.js';
 import { isObject } from '../../protocol/json.js';
 import { nameOf } from '../../protocol/messages.js';
 import { after, within } from '../../protocol/time.js';
-import { ConnectionError, ErrorResponse, failedWith, isTransient, isTransientStatus, statusOf } from '../errors.js';
+import { ErrorResponse, failedWith, statusOf } from '../errors.js';
 import type { Settings } from '../options.js';
 import { cookiesOf, type Endpoint, type HttpRequest, statusError } from './endpoint.js';
 import { isExpiry, sessionEnded } from './expiry.js';
 import { parseJson, toErrorObject } from './parse.js';
-import { StreamPosition } from './position.js';
+import { ResumableStream } from './resumable-stream.js';
 import type { HeaderValues, OutgoingMessage, SendOptions, Transport, TransportOwner } from './transport.js';
 
-/** The client gives up on a call's stream after this many consecutive attempts that fail to open it. */
-const RESUME_ATTEMPTS = 5;
 /** How long the rest of a reply is read after its response. */
 const LINGER_MS = 2000;
 const DELETE_MS = 5000;
@@ -40,8 +24,8 @@ export class HttpTransport implements Transport {
   private expired = false;
   /** Only the handshake's are kept. Those of a call may belong to the credentials in that call's headers. */
   private cookies: HeaderValues = {};
-  /** Emits when the client stops keeping the session's GET stream open. */
-  private sessionStreamEnded$?: Observable<unknown>;
+  /** Completes when the client stops keeping the session's GET stream open. */
+  private listening$?: Subject<never>;
 
   constructor(
     private readonly endpoint: Endpoint,
@@ -56,47 +40,16 @@ export class HttpTransport implements Transport {
         reply.ok ? EMPTY : this.endpoint.failure(reply, method ?? 'an answer'),
       );
     }
-    const position = new StreamPosition(this.settings.resumeMs);
-    const resumable = (): boolean =>
-      this.owner.revision.sessions && position.lastEventId !== undefined && position.failures < RESUME_ATTEMPTS;
-    const posted$ = this.post(message, options, position);
-    let attempts = 0;
-    return defer(() => (attempts++ === 0 ? posted$ : this.get(position, options.headers))).pipe(
-      catchError((error: unknown) => {
-        const status = statusOf(error);
-        // With 409, the server has not yet noticed that the last stream was cut.
-        if (resumable() && (isTransient(error) || status === 409)) return EMPTY;
-        if (attempts === 1 || !failedWith(error, 'status', 'unreachable')) throw error;
-        const text = `The call's stream was cut, and could not be resumed. ${error.message}`;
-        throw new ConnectionError('interrupted', text, { status, cause: error });
-      }),
-      repeat({ delay: () => (resumable() ? position.pause() : EMPTY) }),
-    );
+    const stream = this.newStream();
+    const posted$ = this.post(message, options, stream);
+    return this.owner.revision.sessions ? stream.ofCall(posted$, options.headers) : posted$;
   }
 
   openSessionStream(): Promise<void> {
-    const position = new StreamPosition(this.settings.resumeMs);
-    const refused$ = new ReplaySubject<void>(1);
-    const ended$ = (this.sessionStreamEnded$ = race(refused$, this.owner.ended$));
-    let opened = false;
+    const listening$ = (this.listening$ = new Subject<never>());
     return new Promise((attempted) => {
-      const onReply = (reply: Response): void => {
-        attempted();
-        opened ||= reply.ok && isEventStream(reply);
-        // A server that has never opened the stream has none, and its 404 says nothing of the session.
-        if (!opened && reply.status !== 409 && !isTransientStatus(reply.status)) refused$.next();
-      };
-      const attempt$ = this.get(position, undefined, onReply).pipe(
-        catchError((error: Error) => {
-          attempted();
-          if (isTransient(error)) return EMPTY;
-          // Resuming would bring the same event, or the same refusal, again.
-          position.lastEventId = undefined;
-          if (statusOf(error) === undefined) this.owner.skip(error);
-          return EMPTY;
-        }),
-      );
-      attempt$.pipe(repeat({ delay: () => position.pause() }), takeUntil(ended$)).subscribe(this.owner.receive);
+      const messages$ = this.newStream().ofSession(attempted).pipe(takeUntil(this.owner.ended$));
+      messages$.subscribe({ next: this.owner.receive, complete: () => listening$.complete() });
     });
   }
 
@@ -110,7 +63,7 @@ export class HttpTransport implements Transport {
   private post(
     body: OutgoingMessage,
     { headers, onStatus }: SendOptions,
-    position: StreamPosition,
+    stream: ResumableStream,
   ): Observable<unknown> {
     let responded = false;
     return this.fetch({ method: 'POST', body, headers }, (reply) => {
@@ -121,8 +74,8 @@ export class HttpTransport implements Transport {
         this.cookies = { ...this.cookies, ...cookiesOf(reply) };
       }
       // Some servers accept a request, and send its response on the session's stream.
-      if (reply.status === 202 && this.sessionStreamEnded$) return NEVER.pipe(takeUntil(this.sessionStreamEnded$));
-      return reply.ok && isEventStream(reply) ? this.readStream(reply, position) : this.readBody(reply);
+      if (reply.status === 202 && this.listening$) return this.listening$;
+      return reply.ok && isEventStream(reply) ? stream.read(reply) : this.readBody(reply);
     }).pipe(
       tap((message) => (responded ||= isObject(message) && message.id === body.id && !message.method)),
       // Aborting a reply just before its end would close a socket that could be reused.
@@ -130,26 +83,8 @@ export class HttpTransport implements Transport {
     );
   }
 
-  /** Opens a stream after its last event, and emits its messages. */
-  private get(
-    position: StreamPosition,
-    given?: HeaderValues,
-    onReply?: (reply: Response) => void,
-  ): Observable<unknown> {
-    return defer(() => {
-      position.failures++;
-      position.polls++;
-      const { lastEventId } = position;
-      const headers = lastEventId === undefined ? given : { ...given, 'last-event-id': lastEventId };
-      return this.fetch({ method: 'GET', headers }, (reply) => {
-        onReply?.(reply);
-        if (reply.ok) position.failures = 0;
-        if (reply.status !== 204) return this.readStream(reply, position);
-        // In SSE, 204 means that there is nothing to resume.
-        position.lastEventId = undefined;
-        return EMPTY;
-      });
-    });
+  private newStream(): ResumableStream {
+    return new ResumableStream(this.endpoint, (request, read) => this.fetch(request, read), this.settings);
   }
 
   /** Makes an HTTP request with the connection's headers. A refusal that shows an expiry ends the connection. */
@@ -178,14 +113,6 @@ export class HttpTransport implements Transport {
     else if (statusOf(error) !== 404) return;
     this.expired = true;
     this.owner.end(sessionEnded(error));
-  }
-
-  private readStream(reply: Response, position: StreamPosition): Observable<unknown> {
-    return this.endpoint.events(reply).pipe(
-      tap((event) => position.advance(event)),
-      filter(({ event = 'message', data }) => event === 'message' && data.trim() !== ''),
-      map(({ data }) => parseJson(data, this.owner.messageBytes)),
-    );
   }
 
   private readBody(reply: Response): Observable<unknown> {
