@@ -14,13 +14,13 @@ export interface ChannelListener {
   /** The size of the largest message that the client takes. */
   readonly messageBytes: number;
   /** Hands over one parsed message, which the client then checks. */
-  receive(message: unknown): void;
+  receive(this: void, message: unknown): void;
   /** Reports input that was skipped because it was not a message. */
-  skip(error: Error): void;
+  skip(this: void, error: Error): void;
   /** Reports a message that was too large to read, by its two ends. Only the call that it answers fails. */
-  tooLarge(ends: { readonly head: string; readonly tail: string }): void;
+  tooLarge(this: void, ends: { readonly head: string; readonly tail: string }): void;
   /** Reports that the connection has ended, and why. */
-  end(error: Error): void;
+  end(this: void, error: Error): void;
 }
 
 /** One connection of a `ServerChannel`. */
