@@ -86,16 +86,23 @@ export interface Announcement {
   readonly to?: { readonly subject?: string; readonly sessionId?: string };
 }
 
+/** A subscription to one resource. */
+export interface ResourceUpdates {
+  readonly updates$: Observable<ServerNotification>;
+  /** The normalized URIs under which `notify()` reaches it. */
+  readonly aliases: readonly string[];
+}
+
 /** What the server needs from a call's session. */
 export interface PeerSession {
   readonly logLevel: LoggingLevel;
   setLogLevel(level: LoggingLevel): Eventually<void>;
   /** `uri` is as the client sent it. False if the client already has as many subscriptions as it may. */
-  subscribe(uri: string, updates$: Observable<ServerNotification>, canonical?: string): Eventually<boolean>;
+  subscribe(uri: string, updates: ResourceUpdates): Eventually<boolean>;
   /** Ends the subscriptions that `isTarget` picks. A store that has kept their normalized URIs passes them as `aliases`. */
   unsubscribe(isTarget: (uri: string, aliases?: readonly string[]) => boolean): Eventually<void>;
-  /** A subscription that the session has may be renewed even while no resource has its URI. */
-  subscribedTo?(uri: string): boolean;
+  /** Whether it restores a stored subscription, which is kept even while no resource has its URI. */
+  readonly restoring?: boolean;
   nextQuestionId(): string;
   /** Emits the client's answer, in the async context of the subscriber. */
   answerTo(question: ServerQuestion): Observable<Answer>;
@@ -110,8 +117,8 @@ export interface PeerSession {
   defer?(cleanup: () => Promise<void>): () => void;
 }
 
-/** Why a call outlives its response: as a task, at a question, for its cleanups, or as its function ignores `signal`. */
-export type Retention = 'task' | 'parked' | 'cleanup' | 'cancelled';
+/** Why a call outlives its response: as a task, at a question, for a cleanup or a watch, or as it ignores `signal`. */
+export type Retention = 'task' | 'parked' | 'cleanup' | 'watch' | 'cancelled';
 
 /** What the server needs from the transport that carries a call. */
 export interface Peer {

@@ -1,5 +1,4 @@
 import type { Observable } from 'rxjs';
-import type { Connection } from '../session/streams/stream.js';
 
 // What the endpoint needs from a host. The Web and the Node adapter only translate, and the endpoint decides.
 
@@ -31,8 +30,12 @@ export interface HttpRequest {
   onAbort(callback: () => void): () => void;
 }
 
-/** Where the reply goes. It is `full` while it has back-pressure, and after its end until all has left the process. */
-export interface HttpResponse extends Connection, Pick<HttpRequest, 'onAbort'> {
+/** Where the reply goes. */
+export interface HttpResponse extends Pick<HttpRequest, 'onAbort'> {
+  /** Whether it has back-pressure. After its end, whether some of it has yet to leave the process. */
+  readonly full: boolean;
+  /** Calls back once: when the client can take more, and the work in hand has run. */
+  whenReady(callback: () => void): void;
   /** Calls back when it is cheapest to start writing. */
   batch?(callback: () => void): void;
   /** Sends a whole reply. With `last`, the connection is closed after it. */

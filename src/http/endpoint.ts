@@ -1,7 +1,8 @@
+import { noop } from 'rxjs';
 import type { HostInfo } from '../definitions/call.js';
 import { Broadcast } from '../protocol/broadcast.js';
 import { checkOptions } from '../protocol/checks.js';
-import type { Eventually } from '../protocol/eventually.js';
+import { attempt, type Eventually } from '../protocol/eventually.js';
 import { withoutUndefined } from '../protocol/json.js';
 import { nameOf } from '../protocol/messages.js';
 import type { McpServer } from '../server/server.js';
@@ -18,10 +19,11 @@ import { checkContentType } from './checks/media.js';
 import { checkOrigin, preflight } from './checks/origin.js';
 import { wellKnown } from './checks/well-known.js';
 import type { McpHttpEvent } from './events.js';
+import type { Exchange } from './exchange.js';
 import { type McpHttpOptions, type Settings, settingsOf } from './options.js';
 import { deliver, PART_BYTES } from './replies/delivery.js';
 import { refusalReply, type Reply, withHeaders } from './replies/reply.js';
-import { Routes } from './routes.js';
+import { post, withoutBody } from './routes.js';
 
 /** How a handler closes. */
 export interface CloseOptions {
@@ -33,6 +35,8 @@ export interface CloseOptions {
 export class Endpoint {
   readonly events: Broadcast<McpHttpEvent>;
   readonly manager: SessionManager<Settings>;
+  /** The function that `serve` stands in for. If an adapter was given another, that is a wrapper, and has to be called. */
+  handler?: unknown;
   /** How many calls of `close()` have finished. */
   private closes = 0;
   private readonly defaultScopes = (): readonly string[] =>
@@ -61,10 +65,18 @@ export class Endpoint {
     host?: () => Eventually<HostInfo | undefined>,
   ): Promise<void> {
     const { manager, closes } = this;
+    const { report } = manager.server;
     const { allowedOrigins, auth, limits } = manager.settings;
     const authorizationServer = authorizationServerOf(auth);
     const reservation = new Reservation(manager.budget);
-    const routes = new Routes(manager, request, reservation);
+    const exchange: Exchange = {
+      manager,
+      http: request,
+      reservation,
+      auth: undefined,
+      locals: undefined,
+      session: undefined,
+    };
     let cors: HeaderFields | undefined;
     let incoming: Incoming | undefined;
     let reply: Reply | undefined;
@@ -74,38 +86,38 @@ export class Endpoint {
       const signIn = authorizationServer?.serve(request, {
         body: (bodyBytes) => readBody(request, { ...limits, bodyBytes }, reservation),
         defaultScopes: this.defaultScopes,
-        report: manager.server.report,
+        report,
       });
       reply = signIn ? await signIn : wellKnown(request, auth, this.defaultScopes);
       cors = reply ? undefined : checkOrigin(request, allowedOrigins);
       if (cors && request.method === 'OPTIONS') reply = preflight(request);
       if (!reply) {
-        if (host || auth) routes.host = await identify(request, await host?.(), auth, manager.server.report);
+        if (host || auth) Object.assign(exchange, await identify(request, await host?.(), auth, report));
         if (request.method === 'POST') {
           checkContentType(request);
           incoming = await readMessages(request, limits, reservation);
         }
         // A graceful shutdown waits for this reply, but not for a body that may never come, nor for a later request.
-        if (!manager.closing) sent = manager.pending();
-        reply = await (incoming ? routes.post(incoming) : routes.withoutBody());
+        if (!manager.closing) sent = manager.pending('reply');
+        reply = await (incoming ? post(exchange, incoming) : withoutBody(exchange));
       }
     } catch (error) {
-      const refusal = asRefusal(error, manager.server.report);
-      reply = this.refuse(refusal, incoming, routes);
-      const [caller, needed] = [routes.host.auth, refusal.details.scopes];
-      if (caller && needed) await authorizationServer?.onInsufficientScope(caller, needed).catch(manager.server.report);
+      const refusal = asRefusal(error, report);
+      reply = this.refuse(refusal, incoming, exchange);
+      const [caller, needed] = [exchange.auth, refusal.details.scopes];
+      if (caller && needed) await authorizationServer?.onInsufficientScope(caller, needed).catch(report);
     }
     reservation.release();
     // eslint-disable-next-line no-useless-assignment -- It is no longer counted, and `send` would keep it in memory.
     incoming = undefined;
+    const fail = (error: unknown): void => {
+      report(error);
+      response.abort();
+    };
     const send = (): void => {
-      try {
-        // A host that closed its server meanwhile has kept this busy connection, and would wait for it to time out.
-        deliver(cors ? withHeaders(reply, cors) : reply, response, manager, this.closes > closes);
-      } catch (error) {
-        manager.server.report(error);
-        response.abort();
-      }
+      // A host that closed its server meanwhile has kept this busy connection, and would wait for it to time out.
+      const last = this.closes > closes;
+      attempt(() => deliver(cors ? withHeaders(reply, cors) : reply, response, manager, last), noop, fail);
       sent?.();
     };
     // A large reply is not batched, because it counts against the budget only once its delivery starts.
@@ -118,14 +130,14 @@ export class Endpoint {
     await this.manager.close(options.graceMs ?? DEFAULT_GRACE_MS).finally(() => this.closes++);
   }
 
-  private refuse(refusal: Refusal, incoming: Incoming | undefined, { host, session }: Routes): Reply {
+  private refuse(refusal: Refusal, incoming: Incoming | undefined, { auth, session }: Exchange): Reply {
     const { status, reason, message } = refusal;
     const request = incoming?.batch ? undefined : incoming?.requests[0];
     // The event omits the method for `unknown-session`, as that refusal is not about the request.
     const { method, params } = (reason !== 'unknown-session' && (request ?? incoming?.notifications[0])) || {};
     const name = method && nameOf(method, params!);
     const known = {
-      subject: host.auth?.subject,
+      subject: auth?.subject,
       sessionId: session?.record.id,
       method: clip(method),
       name: clip(name),

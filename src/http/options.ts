@@ -37,14 +37,13 @@ export interface McpHttpOptions {
   readonly store?: SessionStore;
 }
 
+type Optional = 'auth' | 'store' | 'sessionId' | 'whenFull';
+
 /** The options, checked and with their defaults. */
-export interface Settings
-  extends Required<Omit<McpHttpOptions, 'auth' | 'store'>>, Pick<McpHttpOptions, 'auth' | 'store'> {
+export interface Settings extends Required<Omit<McpHttpOptions, Optional>>, Pick<McpHttpOptions, Optional> {
   readonly limits: Limits;
   /** Without sessions it takes POST alone. */
   readonly hasSessions: boolean;
-  /** Where signing in is optional, an anonymous session goes to the first subject that signs in on it. */
-  readonly adoption: { readonly adopt: boolean };
 }
 
 const RULES: Record<keyof McpHttpOptions, Rule> = {
@@ -82,8 +81,6 @@ export function settingsOf(options: McpHttpOptions): Settings {
     json: false,
     sessionTtlMs: 30 * 60_000,
     maxSessions: 1000,
-    whenFull: 'refuse',
-    sessionId: () => crypto.randomUUID(),
     keepAliveMs: 5000,
     stateless: false,
     persistent: !isServerless(),
@@ -91,7 +88,6 @@ export function settingsOf(options: McpHttpOptions): Settings {
     allowedOrigins: allowedOrigins.flatMap(spellingsOf),
     protocolVersions: revisions.map(({ version }) => version),
     hasSessions: !options.stateless && revisions.some(({ sessions }) => sessions),
-    adoption: { adopt: !!auth?.optional },
     limits: limitsOf('mcpHttpHandler', limits),
   };
 }

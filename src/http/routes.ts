@@ -1,173 +1,142 @@
-import type { HostInfo } from '../definitions/call.js';
 import { andThen, type Eventually } from '../protocol/eventually.js';
 import { quote } from '../protocol/json.js';
 import { CANCELLATION, EVENT_STREAM, isRequestId, LISTEN } from '../protocol/messages.js';
 import { ASSUMED_VERSION, revisionOf } from '../protocol/revisions.js';
-import type { Reservation } from '../session/budget.js';
 import { expiryOf } from '../session/checks/auth-info.js';
-import { Refusal, unknownSession } from '../session/checks/refusal.js';
 import { checkBatch, type Incoming } from '../session/checks/messages.js';
+import { Refusal, unknownSession } from '../session/checks/refusal.js';
 import { type Handshake, negotiate, unsupportedVersion } from '../session/checks/revision.js';
 import type { Session } from '../session/session.js';
-import type { SessionManager } from '../session/manager.js';
 import { parseEventId } from '../session/streams/event-id.js';
-import { watcherFor } from '../session/watcher.js';
 import { checkTakesSse, formatFor } from './checks/media.js';
 import { checkVersionHeader, hasRequestMeta, readRequestMeta, VERSION_HEADER } from './checks/request-meta.js';
-import type { HttpRequest } from './adapter.js';
-import type { Settings } from './options.js';
+import type { Exchange } from './exchange.js';
 import { Post } from './post.js';
-import { ACCEPTED, type Format, NO_CONTENT, type Reply, streamReply, withHeaders } from './replies/reply.js';
+import { ACCEPTED, NO_CONTENT, type Reply, streamReply, withHeaders } from './replies/reply.js';
 import { replyTo } from './routing.js';
+
+// What each HTTP method does, for a request that has passed the endpoint's checks.
 
 const SESSION_HEADER = 'mcp-session-id';
 
-/** What each HTTP method does, for one request that has passed the endpoint's checks. */
-export class Routes {
-  host: HostInfo = {};
-  /** The session that the request was found to belong to. */
-  session: Session | undefined;
-  private readonly settings: Settings;
+/** Finds a POST's revision, and its session if it has one, and then runs its calls. */
+export function post(exchange: Exchange, incoming: Incoming): Eventually<Reply> {
+  const { http, manager } = exchange;
+  const { protocolVersions, hasSessions, limits } = manager.settings;
+  const { requests, notifications, answers } = incoming;
+  const [request] = requests;
 
-  constructor(
-    private readonly manager: SessionManager<Settings>,
-    private readonly http: HttpRequest,
-    private readonly reservation: Reservation,
-  ) {
-    this.settings = manager.settings;
+  if (hasRequestMeta(incoming, http)) {
+    checkBatch(incoming, undefined, 'POST');
+    if (!request) checkVersionHeader(http, protocolVersions);
+    return run(exchange, incoming, request && readRequestMeta(request, http, protocolVersions));
   }
+  checkBatch(incoming, ASSUMED_VERSION, 'POST');
+  if (request?.method === 'initialize') {
+    return (hasSessions ? initialize : run)(exchange, incoming, negotiate(request.params, protocolVersions, limits));
+  }
+  if (!hasSessions) {
+    const protocolVersion = http.header(VERSION_HEADER) || ASSUMED_VERSION;
+    if (!protocolVersions.includes(protocolVersion)) throw unsupportedVersion(protocolVersion, protocolVersions);
+    checkBatch(incoming, protocolVersion, 'POST');
+    return run(exchange, incoming, { protocolVersion, client: { capabilities: {} } });
+  }
+  // Some clients send this before they have read their session id, and nothing depends on it.
+  const isInitialized =
+    !request && !answers[0] && notifications.every((it) => it.method === 'notifications/initialized');
+  if (isInitialized && !http.header(SESSION_HEADER)) return run(exchange, incoming, undefined);
 
-  post(incoming: Incoming): Eventually<Reply> {
-    const { http } = this;
-    const { protocolVersions, hasSessions, limits } = this.settings;
-    const [request] = incoming.requests;
+  return inSession(exchange, (session) => {
+    checkBatch(incoming, session.record.protocolVersion, 'POST');
+    const forwarded = answers.length + notifications.length > 0 ? forwardToSession(session, incoming) : undefined;
+    return andThen(forwarded, () => run(exchange, incoming, session.record));
+  });
+}
 
-    if (hasRequestMeta(incoming, http)) {
-      checkBatch(incoming, undefined, 'POST');
-      if (!request) checkVersionHeader(http, protocolVersions);
-      return this.run(incoming, request && readRequestMeta(request, http, protocolVersions));
-    }
-    checkBatch(incoming, ASSUMED_VERSION, 'POST');
-    if (request?.method === 'initialize') {
-      const handshake = negotiate(request.params, protocolVersions, limits);
-      return hasSessions ? this.initialize(incoming, handshake) : this.run(incoming, handshake);
-    }
-    if (!hasSessions) {
-      const protocolVersion = http.header(VERSION_HEADER) || ASSUMED_VERSION;
-      if (!protocolVersions.includes(protocolVersion)) throw unsupportedVersion(protocolVersion, protocolVersions);
-      checkBatch(incoming, protocolVersion, 'POST');
-      return this.run(incoming, { protocolVersion, client: { capabilities: {} } });
-    }
-    // Some clients send this before they have read their session id, and nothing depends on it.
-    const isInitializedOnly =
-      !request && !incoming.answers[0] && incoming.notifications.every(({ method }) => method === INITIALIZED);
-    if (isInitializedOnly && !http.header(SESSION_HEADER)) return this.run(incoming, undefined);
+/** Every method but POST. */
+export function withoutBody(exchange: Exchange): Eventually<Reply> {
+  const { http, manager } = exchange;
+  const { hasSessions } = manager.settings;
+  if (hasSessions && http.method === 'DELETE') {
+    return inSession(exchange, (session) => andThen(session.end('deleted'), () => NO_CONTENT));
+  }
+  const isGet = hasSessions && http.method === 'GET';
+  if (isGet && http.header(SESSION_HEADER)) return get(exchange);
+  // For a GET, clients read this status as "no stream yet".
+  const message = isGet
+    ? 'A GET needs a session. POST initialize, and send its Mcp-Session-Id.'
+    : `This endpoint does not take ${quote(http.method)}. Send MCP messages by POST.`;
+  throw new Refusal(405, 'method', message, { headers: { allow: hasSessions ? 'GET, POST, DELETE' : 'POST' } });
+}
 
-    return this.inSession((session) => {
-      checkBatch(incoming, session.record.protocolVersion, 'POST');
-      const run = (): Eventually<Reply> => this.run(incoming, session.record);
-      return incoming.answers.length + incoming.notifications.length > 0
-        ? forwardToSession(session, incoming).then(run)
-        : run();
+function get(exchange: Exchange): Eventually<Reply> {
+  const { http, manager, auth, locals } = exchange;
+  checkTakesSse(http);
+  return inSession(exchange, (session) => {
+    const lastId = http.header('last-event-id');
+    const id = lastId ? parseEventId(lastId) : undefined;
+    if (lastId && id?.tag !== session.record.tag) return NO_CONTENT;
+    if (!id) manager.checkOpen();
+
+    const getter = { auth, locals, request: () => http.toRequest() };
+    return andThen(id ? session.resume(id, getter) : session.listen(getter), (stream) => {
+      // Not an empty 200, after which the official clients would open another GET, and two would evict each other for ever.
+      if (!stream) return NO_CONTENT;
+      const get = { resumption: id && session.nextName(), until$: expiryOf(auth) };
+      return streamReply(stream, revisionOf(session.record.protocolVersion), manager.settings.keepAliveMs, get);
     });
-  }
+  });
+}
 
-  /** Every method but POST. */
-  withoutBody(): Eventually<Reply> {
-    const { method } = this.http;
-    const { hasSessions } = this.settings;
-    if (hasSessions && method === 'GET') return this.get();
-    if (hasSessions && method === 'DELETE')
-      return this.inSession((session) => andThen(session.stored.end('deleted'), () => NO_CONTENT));
-    throw this.notAllowed(`This endpoint does not take ${quote(method)}. Send MCP messages by POST.`);
-  }
-
-  private get(): Eventually<Reply> {
-    const { http, manager, host } = this;
-    // Clients read this status as "no stream yet".
-    if (!http.header(SESSION_HEADER))
-      throw this.notAllowed('A GET needs a session. POST initialize, and send its Mcp-Session-Id.');
-    checkTakesSse(http);
-    return this.inSession((session) => {
-      const { record, stored } = session;
-      const lastId = http.header('last-event-id');
-      const id = lastId ? parseEventId(lastId) : undefined;
-      if (lastId && id?.tag !== record.tag) return NO_CONTENT;
-      if (!id) manager.checkOpen();
-
-      const watcher = watcherFor(manager.server, session, host, () => http.toRequest());
-      return andThen(id ? stored.resume(id, watcher) : stored.listen(watcher), (stream) => {
-        // Not an empty 200, after which the official clients would open another GET, and two would evict each other for ever.
-        if (!stream) return NO_CONTENT;
-        const get = { resumption: id && stored.nextName(), until$: expiryOf(host.auth) };
-        return streamReply(stream, revisionOf(record.protocolVersion), this.settings.keepAliveMs, get);
-      });
-    });
-  }
-
-  /** Opens a session, and keeps it only if the server's response is a result. A client that goes first cancels it. */
-  private async initialize(incoming: Incoming, handshake: Handshake): Promise<Reply> {
-    const { manager, http, host } = this;
-    const format = formatFor(http, this.settings.json);
-    const session = await manager.open(handshake, host.auth);
-    try {
-      const reply = await replyTo(this.createPost(incoming, handshake, session, 'json'), format);
-      if (!reply.succeeded || session.ended) return reply;
-      const { id: sessionId, protocolVersion, client, subject } = session.record;
-      session.opening = false;
-      manager.events.next({ type: 'session-opened', sessionId, protocolVersion, client, subject });
-      return withHeaders(reply, { [SESSION_HEADER]: sessionId });
-    } finally {
-      if (session.opening) await session.stored.end();
-      session.stored.release?.();
-    }
-  }
-
-  private run(incoming: Incoming, handshake: Handshake | undefined): Eventually<Reply> {
-    const { manager, session, http, host } = this;
-    for (const notification of incoming.notifications)
-      manager.server.receive({ ...notification, sessionId: session?.record.id, auth: host.auth });
-    if (!handshake || incoming.requests.length === 0) return ACCEPTED;
-    const { method } = incoming.requests[0]!;
-    if (method !== EVENT_STREAM && (method !== LISTEN || revisionOf(handshake.protocolVersion).sessions)) {
-      return replyTo(this.createPost(incoming, handshake, session, formatFor(http, this.settings.json)));
-    }
-    checkTakesSse(http);
-    return andThen(manager.store.subscribeToInstances?.(), () =>
-      replyTo(this.createPost(incoming, handshake, session, 'sse')),
-    );
-  }
-
-  private createPost(incoming: Incoming, handshake: Handshake, session: Session | undefined, format: Format): Post {
-    const { manager, http, reservation, host } = this;
-    return new Post(manager, http, incoming, { session, handshake, reservation, ...host }, format);
-  }
-
-  private inSession(serve: (session: Session) => Eventually<Reply>): Eventually<Reply> {
-    const id = this.http.header(SESSION_HEADER);
-    const missing = 'Mcp-Session-Id is missing. Send initialize first, and then the id that it gives.';
-    if (!id) throw new Refusal(400, 'no-session', missing);
-    checkVersionHeader(this.http, this.settings.protocolVersions);
-    return andThen(this.manager.store.find(id, this.host.auth?.subject, this.settings.adoption), (session) => {
-      if (!session) throw unknownSession();
-      const { stored } = (this.session = session);
-      if (!stored.release) return serve(session);
-      return (async () => serve(session))().finally(() => stored.release!());
-    });
-  }
-
-  private notAllowed(message: string): Refusal {
-    const allow = this.settings.hasSessions ? 'GET, POST, DELETE' : 'POST';
-    return new Refusal(405, 'method', message, { headers: { allow } });
+/** Opens a session, and keeps it only if the server's response is a result. A client that goes first cancels it. */
+async function initialize(exchange: Exchange, incoming: Incoming, handshake: Handshake): Promise<Reply> {
+  const { manager, http } = exchange;
+  const format = formatFor(http, manager.settings.json);
+  const session = await manager.open(handshake, exchange.auth);
+  try {
+    const reply = await replyTo(new Post({ ...exchange, session }, incoming, handshake, 'json'), format);
+    if (!reply.succeeded || session.ended) return reply;
+    const { id: sessionId, protocolVersion, client, subject } = session.record;
+    session.opening = false;
+    manager.events.next({ type: 'session-opened', sessionId, protocolVersion, client, subject });
+    return withHeaders(reply, { [SESSION_HEADER]: sessionId });
+  } finally {
+    if (session.opening) await session.end();
+    session.release?.();
   }
 }
 
-const INITIALIZED = 'notifications/initialized';
+function run(exchange: Exchange, incoming: Incoming, handshake: Handshake | undefined): Eventually<Reply> {
+  const { manager, session, http, auth } = exchange;
+  for (const notification of incoming.notifications) {
+    manager.server.receive({ ...notification, sessionId: session?.record.id, auth });
+  }
+  if (!handshake || incoming.requests.length === 0) return ACCEPTED;
+  const { method } = incoming.requests[0]!;
+  if (method !== EVENT_STREAM && (method !== LISTEN || revisionOf(handshake.protocolVersion).sessions)) {
+    return replyTo(new Post(exchange, incoming, handshake, formatFor(http, manager.settings.json)));
+  }
+  checkTakesSse(http);
+  return andThen(manager.store.subscribeToInstances?.(), () => replyTo(new Post(exchange, incoming, handshake, 'sse')));
+}
+
+function inSession(exchange: Exchange, serve: (session: Session) => Eventually<Reply>): Eventually<Reply> {
+  const { http, manager, auth } = exchange;
+  const id = http.header(SESSION_HEADER);
+  const missing = 'Mcp-Session-Id is missing. Send initialize first, and then the id that it gives.';
+  if (!id) throw new Refusal(400, 'no-session', missing);
+  checkVersionHeader(http, manager.settings.protocolVersions);
+  return andThen(manager.store.find(id, auth?.subject), (session) => {
+    if (!session) throw unknownSession();
+    exchange.session = session;
+    return session.release ? (async () => serve(session))().finally(() => session.release!()) : serve(session);
+  });
+}
 
 /** Passes on answers and cancellations. One for an unknown id is no error, as its call may just have ended. */
-async function forwardToSession({ stored }: Session, { answers, notifications }: Incoming): Promise<void> {
-  for (const answer of answers) await stored.answer(answer);
+async function forwardToSession(session: Session, { answers, notifications }: Incoming): Promise<void> {
+  for (const answer of answers) await session.answer(answer);
   for (const { method, params } of notifications) {
-    if (method === CANCELLATION && isRequestId(params.requestId)) await stored.cancel(params.requestId);
+    if (method === CANCELLATION && isRequestId(params.requestId)) await session.cancel(params.requestId);
   }
 }

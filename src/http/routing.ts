@@ -1,4 +1,4 @@
-import { defaultIfEmpty, filter, merge, type Observable, Subscription, tap } from 'rxjs';
+import { defaultIfEmpty, filter, type Observable, Subscription, tap } from 'rxjs';
 import { CANCELLED } from '../protocol/errors.js';
 import { errorResponse, isResponse } from '../protocol/messages.js';
 import { type Encoded, encoded } from '../session/streams/stream-event.js';
@@ -9,19 +9,17 @@ import { type Format, type Reply, singleReply } from './replies/reply.js';
  * The messages of a POST's reply. Routing needs no table: a message reaches this POST because the POST subscribed to its
  * call. `json` reduces each call to its response, and sends the other messages to the session's GET stream.
  */
-function route({ group, format, batch }: Post): Observable<Encoded> {
-  const calls = group.calls.map((call, index) =>
-    format === 'sse'
-      ? group.run(call, index)
-      : group.run(call, index).pipe(
-          tap(({ message, json }) => isResponse(message) || group.session?.send(message, json)),
-          filter(({ message }) => isResponse(message)),
-          // A cancelled call has no response, and its POST still needs a body.
-          defaultIfEmpty(encoded(errorResponse(call.id, CANCELLED, 'The request was cancelled.'))),
-        ),
+function route(post: Post): Observable<Encoded> {
+  if (post.format === 'sse') return post.run();
+  const responses$ = post.run((messages$, { id }) =>
+    messages$.pipe(
+      tap(({ message, json }) => isResponse(message) || post.session?.send(message, json)),
+      filter(({ message }) => isResponse(message)),
+      // A cancelled call has no response, and its POST still needs a body.
+      defaultIfEmpty(encoded(errorResponse(id, CANCELLED, 'The request was cancelled.'))),
+    ),
   );
-  if (!batch) return calls[0]!;
-  return format === 'json' ? group.joinResponses(merge(...calls)) : merge(...calls);
+  return post.joinResponses(responses$);
 }
 
 /**
@@ -29,20 +27,20 @@ function route({ group, format, batch }: Post): Observable<Encoded> {
  * in the format `framing`. Any other message, or a delay, makes the body a stream.
  */
 export function replyTo(post: Post, framing: Format = post.format): Promise<Reply> {
-  const { group } = post;
-  const single = post.format === 'json' || group.calls.length === 1;
+  const single = post.format === 'json' || post.calls.length === 1;
   return new Promise((resolve, reject) => {
     const waiting = new Subscription();
     const sendHead = (reply?: Reply): void => {
       if (waiting.closed) return;
       waiting.unsubscribe();
-      if (post.refusal) reject(post.refuse());
-      else resolve(reply ?? post.streamReply());
+      if (!post.refusal) return resolve(reply ?? post.streamReply());
+      post.discard();
+      reject(post.refusal);
     };
     route(post).subscribe({
       next(event) {
-        if (!single || group.stream || !isResponse(event.message)) post.push(event);
-        else sendHead(singleReply(event.message, event.json, framing, group.revision));
+        if (!single || post.stream || !isResponse(event.message)) post.push(event);
+        else sendHead(singleReply(event.message, event.json, framing, post.revision));
       },
       complete() {
         sendHead();
@@ -50,6 +48,6 @@ export function replyTo(post: Post, framing: Format = post.format): Promise<Repl
       },
     });
     if (post.refusal) sendHead();
-    if (!waiting.closed) post.waitForHead(waiting, sendHead);
+    if (!waiting.closed) void post.waitForHead(waiting, () => sendHead());
   });
 }

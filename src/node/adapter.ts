@@ -151,7 +151,7 @@ export class NodeAdapter implements HttpRequest, HttpResponse {
 
   end(body?: string): void {
     const { req, res } = this;
-    if (this.overtaken) return;
+    if (this.overtaken || this.ended) return;
     this.ended = true;
     res.end(body);
     this.full = res.writableLength > 0 && req.socket instanceof Socket && !req.socket.destroyed && !!res.socket;

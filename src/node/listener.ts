@@ -1,6 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { HostInfo } from '../definitions/call.js';
-import type { McpEndpoint, McpHttpHandler } from '../http/handler.js';
+import type { Endpoint } from '../http/endpoint.js';
+import type { McpHttpHandler } from '../http/handler.js';
 import { checkOptions, FUNCTION } from '../protocol/checks.js';
 import { NodeAdapter } from './adapter.js';
 import { serveFetch } from './fetch.js';
@@ -28,12 +29,12 @@ export function toNodeListener<Req extends IncomingMessage = IncomingMessage>(
   return (req, res, parsedBody) => {
     // Express passes its `next` in third place.
     const adapter = new NodeAdapter(req, res, typeof parsedBody === 'function' ? undefined : parsedBody);
-    if (wrapped) void serveFetch(handler, adapter, res, (error) => endpoint.report(error));
+    if (wrapped) void serveFetch(handler, adapter, res, endpoint.manager.server.report);
     else void endpoint.serve(adapter, adapter, host && (() => host(req)));
   };
 }
 
-export function endpointOf(handler: McpHttpHandler): McpEndpoint {
-  if (typeof handler === 'function' && handler.endpoint) return handler.endpoint as McpEndpoint;
+export function endpointOf(handler: McpHttpHandler): Endpoint {
+  if (typeof handler === 'function' && handler.endpoint) return handler.endpoint as Endpoint;
   throw new TypeError('Expected what mcpHttpHandler(server) returns, or Object.assign(wrapper, handler).');
 }

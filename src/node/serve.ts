@@ -58,7 +58,8 @@ export async function serve(handler: McpHttpHandler, options: ServeOptions = {})
   checkOptions('serve', options, RULES);
   const { port = 3000, hostname = '127.0.0.1', keepAliveTimeout = 65_000, maxConnections = 5000 } = options;
   const listener = toNodeListener(handler);
-  const endpoint = endpointOf(handler);
+  const { manager } = endpointOf(handler);
+  const { report } = manager.server;
   const routes = routesOf(options.routes ?? {});
   const answering = new Set<unknown>();
   const server = createServer({ keepAliveTimeout }, (req, res) => {
@@ -67,15 +68,13 @@ export async function serve(handler: McpHttpHandler, options: ServeOptions = {})
     const route = routes.size > 0 && routes.get(req.url!.split('?')[0]!);
     if (!route) return listener(req, res);
     answering.add(res.once('close', () => answering.delete(res)));
-    void serveFetch(route, new NodeAdapter(req, res, undefined), res, (error) => endpoint.report(error));
+    void serveFetch(route, new NodeAdapter(req, res, undefined), res, report);
   });
   // Node discards the headers past this count, so it keeps one more, by which such a request is known and refused.
   server.maxHeadersCount = MAX_HEADERS + 1;
   server.maxConnections = maxConnections;
   server.once('drop', () =>
-    endpoint.report(
-      new Error(`serve: ${maxConnections} connections are open, so new ones are refused. Raise maxConnections.`),
-    ),
+    report(new Error(`serve: ${maxConnections} connections are open, so new ones are refused. Raise maxConnections.`)),
   );
   const sockets = new Set<Socket>();
   server.on('connection', (socket) => sockets.add(socket.on('close', () => sockets.delete(socket))));
@@ -83,16 +82,19 @@ export async function serve(handler: McpHttpHandler, options: ServeOptions = {})
 
   return {
     url: `http://${isIPv6(hostname) ? `[${hostname}]` : hostname}:${(server.address() as AddressInfo).port}/mcp`,
-    // The handler is usable again once it has closed, but a call that it took then would be cut.
-    close: (closeOptions) =>
-      endpoint.closedDuring(async () => {
+    async close(closeOptions) {
+      // The handler is usable again once it has closed, but a call that it took then would be cut.
+      manager.closing++;
+      try {
         // The port stays open through the grace period, for answers and resumptions.
         const deadline = Date.now() + (closeOptions?.graceMs ?? DEFAULT_GRACE_MS);
-        const routed = until(() => answering.size === 0 || !(Date.now() < deadline));
-        await Promise.all([handler.close(closeOptions), routed]);
+        await Promise.all([handler.close(closeOptions), until(() => answering.size === 0 || !(Date.now() < deadline))]);
         await shutDown(server, sockets);
         await handler.close({ graceMs: 0 }); // A late answer or resumption may have woken a store.
-      }),
+      } finally {
+        manager.closing--;
+      }
+    },
   };
 }
 

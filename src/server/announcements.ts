@@ -5,8 +5,7 @@ import { normalizeUri } from '../protocol/uri.js';
 
 /** A session, or a `subscriptions/listen` request. */
 export interface Listener {
-  readonly subject?: string;
-  readonly sessionId?: string;
+  readonly record: { readonly id?: string; readonly subject?: string };
   readonly logLevel?: LoggingLevel;
   /** The methods that it asked for. A session takes any. */
   readonly methods?: ReadonlySet<string>;
@@ -22,8 +21,8 @@ export function aliasesOf(uri: string, canonical = uri): string[] {
 /** What a listener gets of an announcement. A resource's update comes once for each URI that it subscribed with. */
 export function messagesFor(listener: Listener, announcement: Announcement): ServerNotification[] {
   const { message, to } = announcement;
-  if (to?.subject !== undefined && to.subject !== listener.subject) return [];
-  if (to?.sessionId !== undefined && to.sessionId !== listener.sessionId) return [];
+  if (to?.subject !== undefined && to.subject !== listener.record.subject) return [];
+  if (to?.sessionId !== undefined && to.sessionId !== listener.record.id) return [];
   if (message.method !== RESOURCE_UPDATED) return takes(listener, message) ? [message] : [];
   const given = message.params?.uri;
   if (typeof given !== 'string' || !listener.subscriptions?.size) return [];

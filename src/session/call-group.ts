@@ -10,69 +10,63 @@ import {
   of,
   repeat,
   type Subscriber,
+  Subscription,
   takeUntil,
   timer,
 } from 'rxjs';
-import type { Announcement, HostInfo, McpCall, Peer, Retention, Target } from '../definitions/call.js';
+import type { Announcement, HostInfo, McpCall, Peer, Retention } from '../definitions/call.js';
 import { INTERNAL_ERROR, ToolError } from '../protocol/errors.js';
-import type { Eventually } from '../protocol/eventually.js';
 import type { Fields } from '../protocol/json.js';
-import { errorResponse, isResponse, isSubscription, nameOf } from '../protocol/messages.js';
+import { type ClientRequest, errorResponse, isResponse, nameOf } from '../protocol/messages.js';
 import { type Revision, revisionOf } from '../protocol/revisions.js';
 import { alarm } from '../protocol/time.js';
 import { COST, costOf, type Reservation, SMALL_BYTES } from './budget.js';
+import { expiryOf } from './checks/auth-info.js';
 import type { Incoming } from './checks/messages.js';
 import type { Handshake } from './checks/revision.js';
 import type { SessionManager } from './manager.js';
 import type { RunningGroup, Session } from './session.js';
 import { type Encoded, encoded } from './streams/stream-event.js';
-import { expiryOf } from './checks/auth-info.js';
-import type { Stream } from './streams/stream.js';
 
 /** Who sent a message or batch. */
 export interface Sender extends HostInfo {
   readonly session: Session | undefined;
-  readonly channelId?: string;
-  readonly handshake: Handshake;
   /** Covers the parsed message. */
   readonly reservation: Reservation;
 }
 
-/** The members of `Peer` that differ by transport. */
-export type Transport = Pick<Peer, 'network' | 'request' | 'authorize' | 'disconnect'> & {
-  /** On a channel: how much the client has yet to read. */
-  readonly bytes?: number;
-};
-
 /**
  * The calls of one message or batch, from their admission until their responses are written. It is their `peer`, so it
- * also accounts for what they leave running after that.
+ * also accounts for what they leave running after that. Each transport extends it.
  */
-export class CallGroup implements Peer, RunningGroup {
+export abstract class CallGroup implements Peer, RunningGroup {
   readonly calls: readonly McpCall[];
+  readonly batch: boolean;
   readonly session: Session | undefined;
   readonly revision: Revision;
-  /** Whether it is a `subscriptions/listen` or an `events/stream`, which never ends by itself and so is counted apart. */
-  readonly listens: boolean;
-  /** Over HTTP: its SSE stream, once it has more to send than one response. */
-  stream: Stream | undefined;
-  /** Over HTTP: whether the client left before there was a stream. */
-  aborted = false;
+  readonly versions: readonly string[];
+  readonly maxSubscriptions: number;
+  readonly ephemeral: boolean;
+  /** How much its client has yet to read. */
+  protected abstract readonly unreadBytes: number;
+  private readonly reservation: Reservation;
   /** The subscriber of each call. Completing one unsubscribes from its call, which cancels it. */
   private readonly subscribers: Subscriber<Encoded>[] = [];
 
   /** Admits the calls, or throws a `Refusal`. */
   constructor(
-    private readonly manager: SessionManager,
-    { requests }: Incoming,
-    private readonly sender: Sender,
-    private readonly transport: Transport,
+    protected readonly manager: SessionManager,
+    { requests, batch }: Incoming,
+    { protocolVersion, client }: Handshake,
+    { session, auth, locals, reservation }: Sender,
   ) {
-    const { session, handshake, auth, locals, reservation } = sender;
-    const { protocolVersion, client } = handshake;
+    this.batch = batch;
     this.session = session;
+    this.reservation = reservation;
     this.revision = revisionOf(protocolVersion);
-    this.listens = !this.revision.sessions && isSubscription(requests[0]?.method);
+    this.versions = manager.settings.protocolVersions;
+    this.maxSubscriptions = manager.settings.limits.subscriptions;
+    this.ephemeral = manager.settings.persistent === false;
     this.calls = requests.map(({ id, method, params }) => ({
       id,
       method,
@@ -85,25 +79,35 @@ export class CallGroup implements Peer, RunningGroup {
       locals: { ...locals } as McpCall['locals'], // eslint-disable-line @typescript-eslint/no-unnecessary-type-assertion -- Users augment `Locals`.
       peer: this,
     }));
-    const uris = this.listens && (Object(requests[0]!.params.notifications) as Fields).resourceSubscriptions;
-    const subscriptions = Array.isArray(uris) && uris.length <= this.maxSubscriptions ? uris.length : 0;
-    reservation.grow(requests.length * COST.call + subscriptions * COST.subscription);
+    reservation.grow(requests.reduce((sum, request) => sum + fixedCost(request, this.maxSubscriptions), 0));
     manager.enter(this);
     reservation.retain();
+  }
+
+  get runningCalls(): McpCall[] {
+    return this.calls.filter((_call, index) => this.subscribers[index]?.closed === false);
+  }
+
+  get bytes(): number {
+    return this.reservation.bytes;
   }
 
   /** Frees the calls' places and their memory. */
   leave(): void {
     this.manager.leave(this);
-    this.sender.reservation.release();
+    this.reservation.release();
   }
 
-  /** One call's messages. Subscribing runs it. It ends with its response, or when it is cancelled or aborted. */
-  run(call: McpCall, index: number): Observable<Encoded> {
-    return new Observable((subscriber) => {
-      this.subscribers[index] = subscriber;
-      this.manager.server.handle(call, encoded).subscribe(subscriber);
+  /** The calls' messages. Subscribing runs them. Each ends with its response, or when it is cancelled or aborted. */
+  run(route?: (messages$: Observable<Encoded>, call: McpCall) => Observable<Encoded>): Observable<Encoded> {
+    const streams = this.calls.map((call, index) => {
+      const messages$ = new Observable<Encoded>((subscriber) => {
+        this.subscribers[index] = subscriber;
+        this.manager.server.handle(call, encoded).subscribe(subscriber);
+      });
+      return route ? route(messages$, call) : messages$;
     });
+    return this.batch ? merge(...streams) : streams[0]!;
   }
 
   /** Ends a call that the client no longer wants. It gets no response. */
@@ -121,11 +125,11 @@ export class CallGroup implements Peer, RunningGroup {
 
   /** Replaces a batch's responses with one message, whose text is the array of them all. */
   joinResponses(source: Observable<Encoded>): Observable<Encoded> {
-    const { reservation } = this.sender;
+    if (!this.batch) return source;
     const responses: Encoded[] = [];
     const gather = (response: Encoded): false => {
-      responses.push(responses.length > 0 ? this.manager.fitResponse(response, 0) : response);
-      reservation.resize(reservation.bytes + responses.at(-1)!.json.length);
+      responses.push(responses.length > 0 ? this.fitResponse(response, 0) : response);
+      this.reservation.resize(this.bytes + responses.at(-1)!.json.length);
       return false;
     };
     const joined$ = defer(() =>
@@ -134,58 +138,21 @@ export class CallGroup implements Peer, RunningGroup {
     return concat(source.pipe(filter((event) => !isResponse(event.message) || gather(event))), joined$);
   }
 
-  get runningCalls(): McpCall[] {
-    return this.calls.filter((_call, index) => this.subscribers[index]?.closed === false);
+  /** A response that has to queue behind `queuedBytes`, or an error in its place if the budget has no room for it. */
+  fitResponse(response: Encoded, queuedBytes: number): Encoded {
+    const { length } = response.json;
+    if (length <= SMALL_BYTES || this.manager.budget.makeRoom(queuedBytes + length)) return response;
+    const text = 'The call ended, but too much was waiting to be sent to hold its result too (limits.heldBytes).';
+    return encoded(errorResponse(response.message.id!, INTERNAL_ERROR, text));
   }
 
-  get connected(): boolean {
-    return this.subscribers.some(({ closed }) => !closed) && (this.stream?.connected ?? !this.aborted);
-  }
-
-  get bytes(): number {
-    return this.sender.reservation.bytes;
-  }
-
-  // The members of `Peer` follow.
-
-  get channelId(): string | undefined {
-    return this.sender.channelId;
-  }
-
-  get versions(): readonly string[] {
-    return this.manager.settings.protocolVersions;
-  }
-
-  get maxSubscriptions(): number {
-    return this.manager.settings.limits.subscriptions;
-  }
-
-  get ephemeral(): boolean {
-    return this.manager.settings.persistent === false;
-  }
-
-  get network(): Peer['network'] {
-    return this.transport.network;
-  }
-
-  request(): Request | undefined {
-    return this.transport.request?.();
-  }
-
-  authorize(call: McpCall, targets: readonly Target[] | undefined): Eventually<void> {
-    return this.transport.authorize?.(call, targets);
-  }
-
-  disconnect(): void {
-    this.transport.disconnect?.();
-  }
+  // The methods of `Peer` follow.
 
   answered(result: Fields): void {
-    const { reservation } = this.sender;
     const bytes = costOf(result);
     // The message that carried the answer may still be counted, so only a budget that is already full refuses it.
     if (bytes > SMALL_BYTES && !this.manager.budget.makeRoom(0)) throw noRoomFor('the answer');
-    reservation.resize(reservation.bytes + bytes);
+    this.reservation.resize(this.bytes + bytes);
   }
 
   announcements(call: McpCall): Observable<Announcement> {
@@ -193,47 +160,31 @@ export class CallGroup implements Peer, RunningGroup {
   }
 
   backPressure(): Observable<unknown> | undefined {
-    if (this.hasRoom()) return undefined;
+    // A quarter of the limit leaves room for one more large message.
+    const hasRoom = (): boolean => this.unreadBytes <= Math.min(this.manager.settings.limits.unreadBytes / 4, 2 ** 18);
+    if (hasRoom()) return undefined;
     // A channel's queue has many writers and no signal for each, so this polls, less often the longer the stall.
     const delay = (checks: number): Observable<unknown> => timer(Math.min(2 ** (checks - 1), 500));
-    return defer(() => of(this.hasRoom())).pipe(repeat({ delay }), first(Boolean));
+    return defer(() => of(hasRoom())).pipe(repeat({ delay }), first(Boolean));
   }
 
-  /** A quarter of the limit leaves room for one more large message. */
-  private hasRoom(): boolean {
-    const unread = this.stream?.unread.bytes ?? this.transport.bytes ?? 0;
-    return unread <= Math.min(this.manager.settings.limits.unreadBytes / 4, 2 ** 18);
-  }
-
-  retain(reason: Retention, cancel?: () => void): () => void {
-    const { manager } = this;
-    const { reservation } = this.sender;
-    if (reason === 'cancelled' && reservation.bytes <= SMALL_BYTES) return noop;
-    if (reason === 'task') {
-      if (!manager.budget.makeRoom(COST.task)) throw noRoomFor('another task');
-      reservation.resize(reservation.bytes + COST.task);
-    }
-    if (reason === 'parked') {
-      // The call is in memory already, so it is never refused. Older ones are evicted for it.
-      manager.budget.makeRoom(COST.parked);
-      reservation.resize(reservation.bytes + COST.parked);
-    }
-    let held = true;
-    const release = (): void => {
-      if (!held) return;
-      held = false;
-      if (reason === 'parked') reservation.resize(reservation.bytes - COST.parked);
-      reservation.release();
-      stop();
-    };
-    // A cancelled function that never returns may have been garbage-collected, so it counts for a limited time.
-    const stop =
-      reason === 'cancelled'
-        ? alarm(manager.settings.limits.resumeMs, release)
-        : reason === 'parked'
-          ? manager.park({ bytes: reservation.bytes, connected: false, abort: cancel! })
-          : manager.pending(reason === 'cleanup' ? 'cleanups' : 'pending');
+  retain(reason: Retention, cancel: () => void = noop): () => void {
+    const { manager, reservation } = this;
+    if (reason === 'cancelled' && this.bytes <= SMALL_BYTES) return noop;
+    const cost = reason === 'task' || reason === 'parked' ? COST[reason] : 0;
+    // A parked call is in memory already, so it is never refused. Older ones are evicted for it.
+    if (cost > 0 && !manager.budget.makeRoom(cost) && reason === 'task') throw noRoomFor('another task');
     reservation.retain();
+    reservation.resize(this.bytes + cost);
+    const held = new Subscription(() => {
+      reservation.resize(this.bytes - cost);
+      reservation.release();
+    });
+    const release = (): void => held.unsubscribe();
+    if (reason === 'parked') held.add(manager.park({ bytes: this.bytes, abort: cancel }));
+    if (reason === 'task' || reason === 'cleanup') held.add(manager.pending(reason));
+    // A cancelled function that never returns may have been garbage-collected, so it counts for a limited time.
+    if (reason === 'cancelled') held.add(alarm(manager.settings.limits.resumeMs, release));
     return release;
   }
 
@@ -246,6 +197,13 @@ export class CallGroup implements Peer, RunningGroup {
   toJSON(): undefined {
     return undefined;
   }
+}
+
+/** A request that names too many resources is refused by its method, and so pays for none. */
+function fixedCost({ method, params }: ClientRequest, maxSubscriptions: number): number {
+  const uris = (params.notifications as Fields | undefined)?.resourceSubscriptions;
+  const count = Array.isArray(uris) && uris.length <= maxSubscriptions ? uris.length : 0;
+  return COST.call + COST.subscription * (method === 'resources/subscribe' ? 1 : count);
 }
 
 function noRoomFor(what: string): ToolError {

@@ -1,4 +1,3 @@
-import { merge, type Observable } from 'rxjs';
 import type { HostInfo, Peer } from '../definitions/call.js';
 import { checkOptions, OBJECT } from '../protocol/checks.js';
 import { INTERNAL_ERROR } from '../protocol/errors.js';
@@ -16,7 +15,7 @@ import {
 import { ASSUMED_VERSION, VERSIONS } from '../protocol/revisions.js';
 import type { McpServer } from '../server/server.js';
 import { Reservation } from './budget.js';
-import { CallGroup } from './call-group.js';
+import { CallGroup, type Sender } from './call-group.js';
 import { checkAuthInfo, EXPIRED, hasExpired } from './checks/auth-info.js';
 import { checkBatch, type Incoming } from './checks/messages.js';
 import { asRefusal, Refusal } from './checks/refusal.js';
@@ -25,7 +24,6 @@ import { type Limits, limitsOf } from './limits.js';
 import { checkServer, SessionManager } from './manager.js';
 import { MemoryStore } from './memory-store.js';
 import { cancelOne, type Session } from './session.js';
-import { type Encoded, encoded } from './streams/stream-event.js';
 
 /** Who is at the other end of a channel, and the limits for that client. */
 export interface ConnectOptions extends HostInfo {
@@ -45,6 +43,28 @@ export interface Output {
 /** Scripts send requests without an `initialize`, and serving those does no harm. */
 const NO_HANDSHAKE: Handshake = { protocolVersion: ASSUMED_VERSION, client: { capabilities: {} } };
 
+/** The calls of one message on a channel. */
+class ChannelGroup extends CallGroup {
+  constructor(
+    manager: SessionManager,
+    incoming: Incoming,
+    handshake: Handshake,
+    sender: Sender,
+    readonly channelId: string,
+    private readonly output: Output,
+  ) {
+    super(manager, incoming, handshake, sender);
+  }
+
+  get network(): Peer['network'] {
+    return this.output.network;
+  }
+
+  protected get unreadBytes(): number {
+    return this.output.bytes ?? 0;
+  }
+}
+
 /** Serves one client on a two-way channel. It has a session after `initialize`, and in 2026-07-28 none. */
 export class Channel {
   readonly manager: SessionManager;
@@ -58,8 +78,7 @@ export class Channel {
     readonly limits: Limits,
     private readonly output: Output,
   ) {
-    const sessionId = (): string => crypto.randomUUID();
-    const settings = { limits, sessionTtlMs: Infinity, maxSessions: 1000, protocolVersions: VERSIONS, sessionId };
+    const settings = { limits, sessionTtlMs: Infinity, maxSessions: 1000, protocolVersions: VERSIONS };
     const send = (message: ServerMessage, json = JSON.stringify(message)): void => {
       if (!hasExpired(host.auth)) output.send(message, json);
     };
@@ -91,7 +110,7 @@ export class Channel {
     this.inputEnded = true;
     queueMicrotask(() => {
       const error = { code: INTERNAL_ERROR, message: 'It has closed the connection.' };
-      for (const id of this.session?.openQuestions ?? []) this.session!.deliver({ id, error });
+      for (const id of [...(this.session?.questions?.keys() ?? [])]) this.session!.deliver({ id, error });
       while (this.manager.evict(() => true));
     });
   }
@@ -114,16 +133,14 @@ export class Channel {
     if (!request) return;
 
     const start = (session: Session | undefined, handshake: Handshake): CallGroup =>
-      new CallGroup(manager, incoming, { session, handshake, reservation, auth, locals, channelId: this.id }, output);
-    if (sessionless) return this.run(start(undefined, readMeta(request.params, VERSIONS)), false);
-    if (request.method !== 'initialize') {
-      return this.run(start(this.session, this.session?.record ?? NO_HANDSHAKE), incoming.batch);
-    }
+      new ChannelGroup(manager, incoming, handshake, { session, reservation, auth, locals }, this.id, output);
+    if (sessionless) return this.run(start(undefined, readMeta(request.params, VERSIONS)));
+    if (request.method !== 'initialize') return this.run(start(this.session, this.session?.record ?? NO_HANDSHAKE));
     const opened = manager.open(negotiate(request.params, VERSIONS, limits), auth) as Session;
     try {
       this.initialize(start(opened, opened.record), opened);
     } catch (error) {
-      void opened.stored.end();
+      void opened.end();
       throw error;
     }
   }
@@ -132,30 +149,32 @@ export class Channel {
   private initialize(group: CallGroup, opened: Session): void {
     // A script may send its next requests without waiting for the response.
     this.session ??= opened;
-    this.run(group, false, (succeeded) => {
+    this.run(group, (succeeded) => {
       const previous = this.session;
       if (succeeded) [this.session, opened.opening] = [opened, false];
       else if (previous === opened) this.session = undefined;
-      if (!succeeded) void opened.stored.end();
-      else if (previous !== opened) void previous?.stored.end('deleted');
+      if (!succeeded) void opened.end();
+      else if (previous !== opened) void previous?.end('deleted');
     });
   }
 
   /** All calls share the channel. The client tells their messages apart by request id and progress token. */
-  private run(group: CallGroup, batch: boolean, onResponse?: (succeeded: boolean) => void): void {
-    const calls = group.calls.map((call, index) => group.run(call, index));
-    let messages$: Observable<Encoded> = batch ? merge(...calls) : calls[0]!;
-    if (batch && this.output.writesJson) messages$ = group.joinResponses(messages$);
+  private run(group: CallGroup, onResponse?: (succeeded: boolean) => void): void {
+    const { output } = this;
+    const messages$ = output.writesJson ? group.joinResponses(group.run()) : group.run();
     messages$.subscribe({
       next: (event) => {
-        const { message } = event;
+        // A channel has one reader, which cannot be disconnected to make room. So a result that does not fit is replaced.
+        const queues = output.bytes && !group.batch && isResponse(event.message);
+        const { message, json } = queues ? group.fitResponse(event, output.bytes) : event;
         if (isResponse(message)) onResponse?.(!!message.result);
-        this.send(event, batch);
+        output.send(message, json);
         if (this.inputEnded && isQuestion(message)) this.endInput();
         // With no stream of its own to close, this is how the specification has a server end a subscription.
         if (group.calls[0]!.method === LISTEN && isResponse(message) && message.result) {
           const reason = 'The server has ended the subscription.';
-          this.send(encoded(notification(CANCELLATION, { requestId: message.id, reason })), false);
+          const end = notification(CANCELLATION, { requestId: message.id, reason });
+          output.send(end, JSON.stringify(end));
         }
       },
       complete: () => {
@@ -164,14 +183,6 @@ export class Channel {
         if (this.inputEnded) this.endInput();
       },
     });
-  }
-
-  private send(event: Encoded, batch: boolean): void {
-    const { output } = this;
-    // A channel has one reader, which cannot be disconnected to make room. So a result that does not fit is replaced.
-    const queues = output.bytes && !batch && isResponse(event.message);
-    const { message, json } = queues ? this.manager.fitResponse(event, output.bytes) : event;
-    output.send(message, json);
   }
 }
 

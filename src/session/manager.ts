@@ -1,8 +1,7 @@
 import { filter, interval, merge, Subject } from 'rxjs';
 import type { Announcement, AuthInfo, McpCall } from '../definitions/call.js';
-import { INTERNAL_ERROR } from '../protocol/errors.js';
 import { andThen, type Eventually } from '../protocol/eventually.js';
-import { errorResponse } from '../protocol/messages.js';
+import { isSubscription } from '../protocol/messages.js';
 import { DEFINITION_METHODS, revisionOf } from '../protocol/revisions.js';
 import { within } from '../protocol/time.js';
 import type { McpServer } from '../server/server.js';
@@ -12,16 +11,14 @@ import type { Handshake } from './checks/revision.js';
 import { ABORTED } from './events.js';
 import { MemoryStore } from './memory-store.js';
 import type { Cleanup, Evictable, RunningGroup, Session } from './session.js';
+import { SlowReaders } from './slow-readers.js';
 import type { SessionSettings, Store, StoreContext } from './store.js';
-import { type Encoded, encoded } from './streams/stream-event.js';
 import { ReplayLimit } from './streams/replay-limit.js';
 import { Streams } from './streams/streams.js';
 
 /** During shutdown, a disconnected client has this long to resume its stream and collect its response. */
 const RESUME_WAIT_MS = 5000;
 const DRAIN_CHECK_MS = 20;
-/** A reader that has taken nothing for this long is stalled, and a full budget evicts its reply. */
-const STALLED_MS = 1000;
 /** How long closing waits for the `defer` cleanups of the calls that it has aborted. */
 const ABORTED_CLEANUP_MS = 1000;
 /** How long closing waits for a session's cleanup that hangs. */
@@ -40,13 +37,14 @@ export class SessionManager<Settings extends SessionSettings = SessionSettings> 
   readonly streams: Streams;
   /** Calls that are parked, or whose client has disconnected, oldest first. At a limit they are evicted. */
   readonly unattended = new Set<Evictable>();
-  /** Replies that wait for their reader, with the time of their last progress, oldest first. */
-  readonly replies = new Map<Evictable, number>();
+  readonly slowReaders = new SlowReaders();
   readonly cleanups = new Set<Cleanup>();
   /** Above 0, new calls are refused. */
   closing = 0;
-  /** `pending` counts what else a graceful shutdown waits for: replies being written, and tasks. */
-  private readonly counts = { calls: 0, listens: 0, pending: 0, cleanups: 0, draining: 0 };
+  /** A graceful shutdown waits for all of these but `listen`. A `reply` is one that is being written. */
+  private readonly counts = { call: 0, listen: 0, reply: 0, task: 0, cleanup: 0 };
+  /** How many calls of `close()` are in their grace period. */
+  private draining = 0;
   private readonly idle$ = new Subject<void>();
   private readonly cleaning = new Set<Promise<unknown>>();
 
@@ -59,7 +57,7 @@ export class SessionManager<Settings extends SessionSettings = SessionSettings> 
     this.replayLimit = new ReplayLimit(settings.limits, events);
     this.budget = new MemoryBudget(
       settings.limits.heldBytes,
-      () => this.evictStalled() || this.evict(({ bytes }) => bytes > SMALL_BYTES),
+      () => this.slowReaders.evictStalled() || this.evict(({ bytes }) => bytes > SMALL_BYTES),
     );
     this.streams = new Streams(this.replayLimit);
     this.store = openStore(this);
@@ -69,11 +67,11 @@ export class SessionManager<Settings extends SessionSettings = SessionSettings> 
   open({ protocolVersion, client }: Handshake, auth: AuthInfo | undefined): Eventually<Session> {
     this.checkOpen();
     this.budget.check(costOf(client));
-    const { sessionId, maxSessions, whenFull } = this.settings;
+    const { sessionId = () => crypto.randomUUID(), maxSessions } = this.settings;
     const tag = Math.floor(Math.random() * 36 ** 5).toString(36);
     const record = { id: sessionId(), tag, protocolVersion, client, subject: auth?.subject };
     const usable = typeof record.id === 'string' && /^[!-~]+$/.test(record.id);
-    return andThen(usable ? this.store.open(record, { evict: whenFull === 'evict' }) : undefined, (session) => {
+    return andThen(usable ? this.store.open(record) : undefined, (session) => {
       if (typeof session === 'object') return Object.assign(session, { opening: true });
       if (session === 'full') throw full('max-sessions', `${maxSessions} sessions open (maxSessions)`);
       // The message never has the id, which may belong to another client.
@@ -93,10 +91,11 @@ export class SessionManager<Settings extends SessionSettings = SessionSettings> 
   enter(group: RunningGroup): void {
     const { limits, maxSessions } = this.settings;
     const { counts } = this;
-    const { session, listens, calls } = group;
-    if (!(counts.draining && calls.every(continuesCall))) this.checkOpen();
+    const { session, calls } = group;
+    const kind = kindOf(group);
+    if (!(this.draining && calls.every(continuesCall))) this.checkOpen();
     if (session?.ended) throw unknownSession();
-    if (listens && counts.listens >= maxSessions) {
+    if (kind === 'listen' && counts.listen >= maxSessions) {
       throw full('max-listens', `${maxSessions} subscriptions/listen requests open (maxSessions)`);
     }
     while (session && session.calls + calls.length > limits.sessionCalls) {
@@ -105,11 +104,11 @@ export class SessionManager<Settings extends SessionSettings = SessionSettings> 
       throw new Refusal(429, 'session-calls', `${message} Wait for some to end.`);
     }
     // A follow-up request takes the place of the parked call that it continues.
-    while (!listens && counts.calls + calls.length > limits.totalCalls * (calls.every(continuesCall) ? 2 : 1)) {
+    while (kind === 'call' && counts.call + calls.length > limits.totalCalls * (calls.every(continuesCall) ? 2 : 1)) {
       if (!this.evict(() => true))
         throw full('total-calls', `${limits.totalCalls} calls under way (limits.totalCalls)`);
     }
-    counts[listens ? 'listens' : 'calls'] += calls.length;
+    counts[kind] += calls.length;
     if (session) session.enter(group);
     else this.sessionless.add(group);
   }
@@ -118,28 +117,27 @@ export class SessionManager<Settings extends SessionSettings = SessionSettings> 
     if (group.session) group.session.leave(group);
     else this.sessionless.delete(group);
     this.unattended.delete(group);
-    this.uncount(group.listens ? 'listens' : 'calls', group.calls.length);
+    this.uncount(kindOf(group), group.calls.length);
   }
 
   /** Counts a parked call, until the returned function is called. */
   park(call: Evictable): () => void {
-    this.counts.calls++;
+    const done = this.pending('call');
     this.unattended.add(call);
     return () => {
       this.unattended.delete(call);
-      this.uncount('calls', 1);
+      done();
     };
   }
 
   /** Makes a graceful shutdown wait until the returned function is called. */
-  pending(kind: 'pending' | 'cleanups' = 'pending'): () => void {
+  pending(kind: keyof SessionManager['counts']): () => void {
     this.counts[kind]++;
     return () => this.uncount(kind, 1);
   }
 
-  private uncount(kind: 'calls' | 'listens' | 'pending' | 'cleanups', amount: number): void {
-    const { counts } = this;
-    counts[kind] -= amount;
+  private uncount(kind: keyof SessionManager['counts'], amount: number): void {
+    this.counts[kind] -= amount;
     if (this.closing) this.idle$.next();
   }
 
@@ -152,22 +150,6 @@ export class SessionManager<Settings extends SessionSettings = SessionSettings> 
       return true;
     }
     return false;
-  }
-
-  /** Disconnects the reader that has been stalled longest, and says whether there was one. */
-  evictStalled(): boolean {
-    const [reply, since] = this.replies.entries().next().value ?? [];
-    if (!reply || Date.now() - since! < STALLED_MS) return false;
-    reply.abort('');
-    return true;
-  }
-
-  /** A response that has to queue behind `queuedBytes`, or an error in its place if the budget has no room for it. */
-  fitResponse(response: Encoded, queuedBytes: number): Encoded {
-    const { length } = response.json;
-    if (length <= SMALL_BYTES || this.budget.makeRoom(queuedBytes + length)) return response;
-    const text = 'The call ended, but too much was waiting to be sent to hold its result too (limits.heldBytes).';
-    return encoded(errorResponse(response.message.id!, INTERNAL_ERROR, text));
   }
 
   async cleanUp(cleanups: Set<Cleanup>): Promise<void> {
@@ -184,21 +166,21 @@ export class SessionManager<Settings extends SessionSettings = SessionSettings> 
   async close(graceMs: number): Promise<void> {
     const { counts } = this;
     const idle = (): boolean =>
-      counts.calls + counts.pending + counts.cleanups === 0 &&
-      !this.replayLimit.holdsResponse(Date.now() - RESUME_WAIT_MS);
+      counts.call + counts.reply + counts.task + counts.cleanup === 0 &&
+      ![...this.replayLimit.holders].some((streams) => streams.holdsResponse(Date.now() - RESUME_WAIT_MS));
     this.closing++;
     try {
       this.closing$.next();
       if (graceMs > 0 && !idle()) {
-        counts.draining++;
+        this.draining++;
         await within(graceMs, merge(this.idle$, interval(DRAIN_CHECK_MS)).pipe(filter(idle)));
-        counts.draining--;
+        this.draining--;
       }
       for (const call of [...this.sessionless, ...this.unattended]) call.abort(ABORTED.closed);
       this.streams.close();
       await this.store.close();
-      const cleaned$ = this.idle$.pipe(filter(() => counts.cleanups === 0));
-      if (graceMs > 0 && counts.cleanups > 0) await within(ABORTED_CLEANUP_MS, cleaned$);
+      const cleaned$ = this.idle$.pipe(filter(() => counts.cleanup === 0));
+      if (graceMs > 0 && counts.cleanup > 0) await within(ABORTED_CLEANUP_MS, cleaned$);
       await Promise.all([this.cleanUp(this.cleanups), ...this.cleaning]);
     } finally {
       this.closing--;
@@ -209,6 +191,11 @@ export class SessionManager<Settings extends SessionSettings = SessionSettings> 
 export function checkServer(server: McpServer): void {
   if (typeof (server as Partial<McpServer> | undefined)?.receive === 'function') return;
   throw new TypeError('Expected an McpServer. Make one with new McpServer({ tools }).');
+}
+
+/** A `subscriptions/listen` or an `events/stream` without a session never ends by itself, and so is counted apart. */
+function kindOf({ calls: [first] }: RunningGroup): 'call' | 'listen' {
+  return isSubscription(first!.method) && !revisionOf(first!.protocolVersion).sessions ? 'listen' : 'call';
 }
 
 function full(reason: string, what: string): Refusal {

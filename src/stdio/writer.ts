@@ -1,11 +1,8 @@
 import type { Writable } from 'node:stream';
 import type { ServerMessage } from '../protocol/messages.js';
 import type { Output } from '../session/channel.js';
-import { EventQueue } from '../session/streams/queue.js';
+import { BATCH_BYTES, EventQueue } from '../session/streams/queue.js';
 import { type StreamEvent, toEvent } from '../session/streams/stream-event.js';
-
-/** What one write holds, so that a stalled pipe buffers little beyond what can still be dropped. */
-const BATCH_BYTES = 64 * 1024;
 
 /**
  * Writes messages as lines, those of one turn of the event loop together. While the reader stalls they wait, and

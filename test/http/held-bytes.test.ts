@@ -116,7 +116,7 @@ test('a session’s subscriptions count, with what their calls carried, until th
   const session = await fixture({ limits: { heldBytes: MB } }).wire.open();
   const send = async (method, name, more = {}) =>
     (await (await session.post(request(1, `resources/${method}`, { uri: `note:///${name}`, ...more }))).last()).error;
-  const junk = weighing(0.35 * MB);
+  const junk = weighing(0.6 * MB);
   expect(await send('subscribe', 'a', junk)).toBeUndefined();
   expect(await send('subscribe', 'b', junk)).toMatchObject({ code: -32603, message: noRoom.message });
   await send('unsubscribe', 'a');

@@ -1,11 +1,10 @@
-import { Subscription } from 'rxjs';
+import { noop, Subscription } from 'rxjs';
+import type { Eventually } from '../../protocol/eventually.js';
 import { alarm } from '../../protocol/time.js';
 import { Reservation } from '../../session/budget.js';
 import type { SessionManager } from '../../session/manager.js';
-import type { Evictable } from '../../session/session.js';
-import type { Recipient } from '../../session/streams/stream.js';
 import type { HttpResponse } from '../adapter.js';
-import type { Reply } from './reply.js';
+import type { EventBody, Reply } from './reply.js';
 
 /** Longer text is written in parts of this size, so that a slow reader can be told from a stalled one. */
 export const PART_BYTES = 256 * 1024;
@@ -13,151 +12,124 @@ export const PART_BYTES = 256 * 1024;
 const encoder = new TextEncoder();
 
 /** Writes a reply at the pace of its reader. With `last`, the connection is closed after it. */
-export function deliver(reply: Reply, response: HttpResponse, manager: SessionManager, last: boolean): void {
+export function deliver(
+  reply: Reply,
+  response: HttpResponse,
+  manager: SessionManager,
+  last: boolean,
+): Eventually<void> {
   const { status, headers, body = '' } = reply;
-  if (typeof body === 'string' && body.length <= PART_BYTES) {
+  if (typeof body !== 'string') {
+    const delivery = new Delivery(response, manager);
+    response.open(status, headers, last);
+    return delivery.stream(body);
+  }
+  if (body.length <= PART_BYTES) {
     response.send(status, headers, body || undefined, last);
-    if (response.full) new Delivery(response, manager, body.length).end('ended');
-    return;
+    return response.full ? new Delivery(response, manager).finish('', body.length) : undefined;
   }
-  const delivery = new Delivery(response, manager, 0);
-  if (typeof body === 'string') {
-    const bytes = encoder.encode(body);
-    response.open(status, { ...headers, 'content-length': String(bytes.length) }, last);
-    delivery.write(bytes);
-    return delivery.end();
-  }
-  response.open(status, headers, last);
-  delivery.lifetime.add(
-    body(delivery).subscribe({ next: (text) => delivery.write(text), complete: () => delivery.end() }),
-  );
+  const bytes = encoder.encode(body);
+  response.open(status, { ...headers, 'content-length': String(bytes.length) }, last);
+  return new Delivery(response, manager).finish(bytes);
 }
 
-/** A reply that has to wait for its reader. What waits counts against the budget, and a stalled reader is dropped. */
-class Delivery implements Recipient, Evictable {
-  readonly lifetime = new Subscription();
-  readonly connected = true;
-  private readonly reservation: Reservation;
-  private readonly parts: (string | Uint8Array)[] = [];
-  /** `ending`: the last text is among `parts`. `ended`: the response has it, and has yet to flush it. */
-  private state: 'open' | 'ending' | 'ended' = 'open';
-  private onReady?: () => void;
-  private waiting = false;
-  private cancelTimeout?: () => void;
-  /** How much is still in the stream that it reads. */
-  private upstream = 0;
+/** A reply that has to wait for its events or for its reader. */
+class Delivery {
+  private readonly lifetime = new Subscription(() => this.wake());
+  /** Ends the current `changed()`. */
+  private wake: () => void = noop;
+  private cancelKeepAlive?: () => void;
 
-  /** `written` is how much it has taken in since the response last drained. */
   constructor(
     private readonly response: HttpResponse,
     private readonly manager: SessionManager,
-    private written: number,
   ) {
-    this.reservation = new Reservation(manager.budget);
-    this.lifetime.add(() => {
-      this.parts.length = 0;
-      this.onReady = undefined;
-      this.cancelTimeout?.();
-      this.reservation.release();
-      manager.replies.delete(this);
-    });
     response.onAbort(() => this.lifetime.unsubscribe());
   }
 
-  get full(): boolean {
-    return this.parts.length > 0 || this.response.full;
-  }
-
-  get bytes(): number {
-    return this.reservation.bytes;
-  }
-
-  whenReady(callback: () => void): void {
-    this.onReady = callback;
-    this.wait();
-  }
-
-  awaits(bytes: number): void {
-    this.upstream = bytes;
-    if (this.bytes > 0 || bytes > PART_BYTES) this.account();
-  }
-
-  abort(): void {
-    this.lifetime.unsubscribe();
-    this.response.abort();
-  }
-
-  write(text: string | Uint8Array): void {
-    if (this.lifetime.closed) return;
-    if (text.length <= PART_BYTES && this.parts.length === 0) {
-      this.response.write(text);
-      this.written = this.response.full ? this.written + text.length : 0;
-      return;
-    }
-    const bytes = typeof text === 'string' ? encoder.encode(text) : text;
-    for (let at = 0; at < bytes.length; at += PART_BYTES) this.parts.push(bytes.subarray(at, at + PART_BYTES));
-    this.written += bytes.length;
-    this.account();
-    this.wait();
-  }
-
-  /** A graceful shutdown waits for the rest, because closing a server drops a reply that has not been flushed. */
-  end(state: 'ending' | 'ended' = 'ending'): void {
-    this.state = state;
-    this.lifetime.add(this.manager.pending());
-    this.flush();
-  }
-
-  private wait(): void {
-    if (this.waiting || this.lifetime.closed) return;
-    this.waiting = true;
-    if (this.response.full) {
-      this.cancelTimeout ??= alarm(this.manager.settings.limits.resumeMs, () => this.abort());
-      this.account();
-    }
-    this.response.whenReady(() => {
-      this.waiting = false;
-      this.cancelTimeout?.();
-      this.cancelTimeout = undefined;
-      this.manager.replies.delete(this);
-      this.flush();
+  /** Writes a stream's events in batches, each when the client has taken the last. */
+  async stream({ stream, reader, encode, keepAliveMs, until$ }: EventBody): Promise<void> {
+    const { lifetime, response } = this;
+    const disconnect = (): unknown => reader.rest ?? stream.disconnect(0);
+    const unread = (): number => (reader.rest ? 0 : stream.unread.bytes);
+    reader.onChange = () => this.wake();
+    lifetime.add(until$?.subscribe(disconnect));
+    lifetime.add(() => {
+      disconnect();
+      this.cancelKeepAlive?.();
+      reader.onChange = undefined;
     });
+
+    for (;;) {
+      let text = encode(reader.rest?.splice(0) ?? stream.take(), !!reader.rest);
+      const { length } = text;
+      if (reader.rest || (stream.ended && unread() === 0)) return this.finish(text, length, disconnect);
+      if (length > PART_BYTES) await this.writeParts(text, unread);
+      else response.write(text);
+      text = ''; // eslint-disable-line no-useless-assignment -- An idle stream must not keep its last batch in memory.
+
+      // On a connection that is full, keep-alives would only pile up.
+      const keepAliveAt = Date.now() + keepAliveMs;
+      while (!reader.rest && unread() === 0 && (response.full || Date.now() < keepAliveAt)) {
+        await this.changed(Date.now() < keepAliveAt ? keepAliveAt - Date.now() : keepAliveMs);
+      }
+      if (!reader.rest) await this.ready(() => length + unread(), reader);
+    }
   }
 
-  private flush(): void {
-    const { response, parts, onReady } = this;
-    if (this.lifetime.closed) return;
-    while (parts.length > 0 && !response.full) response.write(parts.shift()!);
-    if (this.state === 'ending' && parts.length === 0) {
-      this.state = 'ended';
-      this.waiting = false;
-      response.end();
-    }
-    if (this.full) return this.wait();
-    if (this.state === 'ended') return this.lifetime.unsubscribe();
-    this.written = 0;
-    if (this.bytes > 0) this.account();
-    this.onReady = undefined;
-    onReady?.();
+  /** Writes the last text. A graceful shutdown waits for it, because closing a server drops what has not been flushed. */
+  async finish(text: string | Uint8Array, bytes = text.length, onPending?: () => void): Promise<void> {
+    const { lifetime, response } = this;
+    lifetime.add(this.manager.pending('reply'));
+    onPending?.();
+    if (text.length > PART_BYTES) await this.writeParts(text, () => 0);
+    else if (text.length > 0) response.write(text);
+    if (!lifetime.closed) response.end();
+    if (response.full) await this.ready(() => bytes);
+    lifetime.unsubscribe();
   }
 
-  /**
-   * A result cannot be refused, so past the budget the slowest other readers are dropped. Replies may always hold a
-   * quarter of it. Otherwise, in a budget that is full of calls, each reply would evict the previous one.
-   */
-  private account(): void {
-    const { manager, reservation } = this;
-    const { replies, budget } = manager;
-    if (this.lifetime.closed) return;
-    reservation.resize(this.upstream + this.written);
-    if (this.bytes === 0) replies.delete(this);
-    else if (!replies.has(this)) replies.set(this, Date.now());
-    if (budget.fits(0)) return;
-    let excess = [...replies.keys()].reduce((sum, { bytes }) => sum + bytes, -budget.limit / 4);
-    for (const other of replies.keys()) {
-      if (other === this || excess <= 0 || budget.fits(0)) continue;
-      excess -= other.bytes;
-      other.abort('');
+  private async writeParts(text: string | Uint8Array, queued: () => number): Promise<void> {
+    const bytes = typeof text === 'string' ? encoder.encode(text) : text;
+    for (let at = 0; at < bytes.length && !this.lifetime.closed; at += PART_BYTES) {
+      this.response.write(bytes.subarray(at, at + PART_BYTES));
+      if (this.response.full) await this.ready(() => bytes.length + queued());
     }
+  }
+
+  /** Waits until the client can take more. Meanwhile `held` counts against the budget, and a stalled client is dropped. */
+  private async ready(held: () => number, reader?: EventBody['reader']): Promise<void> {
+    const { lifetime, response, manager } = this;
+    if (!response.full) return new Promise((resolve) => response.whenReady(resolve));
+    const reservation = new Reservation(manager.budget);
+    const abort = (): void => {
+      lifetime.unsubscribe();
+      response.abort();
+    };
+    const waiting = new Subscription(alarm(manager.settings.limits.resumeMs, abort));
+    manager.slowReaders.set(reservation, { since: Date.now(), abort });
+    waiting.add(() => {
+      manager.slowReaders.delete(reservation);
+      reservation.release();
+      this.wake();
+    });
+    lifetime.add(waiting);
+    response.whenReady(() => waiting.unsubscribe());
+    while (!waiting.closed && !reader?.rest) {
+      reservation.resize(held());
+      manager.slowReaders.makeRoomFor(reservation, manager.budget);
+      await this.changed();
+    }
+    waiting.unsubscribe();
+  }
+
+  /** Waits for the next change, and for no longer than `ms`. One timer outlasts many waits, which costs less. */
+  private changed(ms = Infinity): Promise<void> {
+    const ring = (): void => {
+      this.cancelKeepAlive = undefined;
+      this.wake();
+    };
+    if (ms < Infinity) this.cancelKeepAlive ??= alarm(ms, ring);
+    return new Promise((resolve) => (this.wake = resolve));
   }
 }

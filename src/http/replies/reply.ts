@@ -1,20 +1,28 @@
-import { type Observable, takeUntil } from 'rxjs';
+import type { Observable } from 'rxjs';
 import { HEADER_MISMATCH, METHOD_NOT_FOUND, MISSING_CAPABILITY, UNSUPPORTED_VERSION } from '../../protocol/errors.js';
 import type { RequestId, ServerResponse } from '../../protocol/messages.js';
 import type { Revision } from '../../protocol/revisions.js';
 import type { Refusal } from '../../session/checks/refusal.js';
-import { primingId } from '../../session/streams/event-id.js';
-import type { Recipient, Stream } from '../../session/streams/stream.js';
+import type { Reader, Stream } from '../../session/streams/stream.js';
 import type { HeaderFields } from '../adapter.js';
-import { frame, keepAlive, pingWith, SSE_HEADERS, toSse } from './sse.js';
+import { frame, SSE_HEADERS, type SseEncoder, sseEncoder } from './sse.js';
 
 export interface Reply {
   readonly status: number;
   readonly headers: HeaderFields;
-  /** A stream is subscribed exactly once, and unsubscribed if the client goes. It never errors. */
-  readonly body?: string | ((connection: Recipient) => Observable<string>);
+  readonly body?: string | EventBody;
   /** Whether the body is one JSON-RPC result. */
   readonly succeeded?: boolean;
+}
+
+/** A body of server-sent events. */
+export interface EventBody {
+  readonly stream: Stream;
+  readonly reader: Reader;
+  readonly encode: SseEncoder;
+  readonly keepAliveMs: number;
+  /** Ends the connection early. */
+  readonly until$?: Observable<unknown>;
 }
 
 export type Format = 'json' | 'sse';
@@ -50,22 +58,14 @@ export function singleReply(response: ServerResponse, json: string, format: Form
     : { status, headers: JSON_HEADERS, body: json, succeeded };
 }
 
-/** What only a GET has. `resumption` names a connection that is not the stream's first, and `until$` ends it early. */
-interface Get {
-  readonly resumption?: string;
-  readonly until$: Observable<unknown>;
-}
-
-export function streamReply(stream: Stream, revision: Revision, keepAliveMs: number | false, get?: Get): Reply {
-  const { name } = stream;
-  const opening = name && primingId(name, stream.opensAt, get?.resumption);
-  // The official clients forget their last id on each connection, and could not resume a second time without one.
-  const reminder = get?.resumption && !revision.priming ? pingWith(opening!) : undefined;
-  const read = stream.read();
-  const body = (connection: Recipient): Observable<string> => {
-    let text$ = read(connection).pipe(toSse(name, revision.priming ? opening : undefined, !!get));
-    if (keepAliveMs) text$ = text$.pipe(keepAlive(keepAliveMs, connection, reminder));
-    return get ? text$.pipe(takeUntil(get.until$)) : text$;
-  };
+/** The reply for a stream's latest connection. Only a GET has a `get`. */
+export function streamReply(
+  stream: Stream,
+  revision: Revision,
+  keepAliveMs: number | false,
+  get?: { readonly resumption?: string; readonly until$: Observable<unknown> },
+): Reply {
+  const encode = sseEncoder(stream, revision, get);
+  const body = { stream, reader: stream.reader!, encode, keepAliveMs: keepAliveMs || Infinity, until$: get?.until$ };
   return { status: 200, headers: SSE_HEADERS, body };
 }

@@ -1,8 +1,7 @@
-import { map, type MonoTypeOperatorFunction, Observable, type OperatorFunction } from 'rxjs';
-import { alarm } from '../../protocol/time.js';
-import { eventId } from '../../session/streams/event-id.js';
+import type { Revision } from '../../protocol/revisions.js';
+import { eventId, primingId } from '../../session/streams/event-id.js';
 import type { StreamEvent } from '../../session/streams/stream-event.js';
-import type { Connection } from '../../session/streams/stream.js';
+import type { Stream } from '../../session/streams/stream.js';
 import type { HeaderFields } from '../adapter.js';
 
 /** The last two ask proxies not to compress or buffer the stream. */
@@ -12,70 +11,41 @@ export const SSE_HEADERS: HeaderFields = {
   'x-accel-buffering': 'no',
 };
 
-const COMMENT = ':\n\n';
-
 /** JSON holds no line break, so a message is always one `data` line. */
 export function frame(json: string, id?: string): string {
   return id === undefined ? `event: message\ndata: ${json}\n\n` : `event: message\nid: ${id}\ndata: ${json}\n\n`;
 }
 
 /** Gives an event id to a client that cannot parse an event without data. */
-export function pingWith(id: string): string {
+function pingWith(id: string): string {
   return frame(JSON.stringify({ jsonrpc: '2.0', id: `ping-${id}`, method: 'ping' }), id);
 }
 
+/** Makes one chunk of a batch of events. An empty batch is a keep-alive, unless it is the `last`. */
+export type SseEncoder = (events: readonly StreamEvent[], last: boolean) => string;
+
 /**
- * Encodes each batch of a stream's events as one chunk. Events have ids if the `stream` has a name. With a `primingId`
- * the first chunk opens with it, and without one it is never empty, as a proxy may hold back the head until a byte comes.
- * A client that `reconnects` whenever this connection ends is always given the id that says the stream is over.
+ * The encoder for a stream's latest connection. Events have ids if the stream has a name. The first chunk is never
+ * empty, as a proxy may hold back the head until a byte comes. `resumption` names a GET that is not the stream's first.
  */
-export function toSse(
-  stream: string | undefined,
-  primingId?: string,
-  reconnects = false,
-): OperatorFunction<readonly StreamEvent[], string> {
-  return map((events, index) => {
-    let chunk = index === 0 && primingId ? `id: ${primingId}\nretry: 1000\ndata: \n\n` : '';
-    for (const { json, seq, last } of events) {
-      const id = stream && eventId(stream, seq, last);
-      if (json) chunk += frame(json, id);
-      else if (primingId) chunk += `id: ${id}\ndata: \n\n`;
-      else if (reconnects) chunk += pingWith(id!);
+export function sseEncoder({ name, reader }: Stream, { priming }: Revision, get?: { resumption?: string }): SseEncoder {
+  const opening = name && primingId(name, reader!.from, get?.resumption);
+  // The official clients forget their last id on each connection, and could not resume a second time without one.
+  let reminder = get?.resumption && !priming ? pingWith(opening!) : undefined;
+  let first = true;
+  return (events, last) => {
+    let chunk = first && priming && opening ? `id: ${opening}\nretry: 1000\ndata: \n\n` : '';
+    for (const event of events) {
+      const id = name && eventId(name, event.seq, event.last);
+      if (event.json) chunk += frame(event.json, id);
+      else if (priming && id) chunk += `id: ${id}\ndata: \n\n`;
+      // A GET reconnects whenever it ends, unless it has the id that says that its stream is over.
+      else if (get) chunk += pingWith(id!);
     }
-    return chunk || COMMENT;
-  });
-}
-
-/**
- * Adds a comment whenever the stream has been quiet for `ms`, so that no proxy takes it for dead. On a `connection` that
- * is full it would only pile up. `firstFiller` takes the first comment's place, if no event has come before.
- */
-export function keepAlive(ms: number, connection: Connection, firstFiller = COMMENT): MonoTypeOperatorFunction<string> {
-  return (source) =>
-    new Observable((subscriber) => {
-      let sentAt = Date.now();
-      let filler = firstFiller;
-      const send = (chunk: string): void => {
-        if (chunk !== COMMENT) filler = COMMENT;
-        sentAt = Date.now();
-        subscriber.next(chunk);
-      };
-      const reading = source.subscribe({ next: send, complete: () => subscriber.complete() });
-      if (reading.closed) return undefined;
-
-      // One timer that checks the time when it fires costs less than a new one for each chunk.
-      let cancel: () => void;
-      const wait = (): void => {
-        cancel = alarm(sentAt + ms - Date.now(), () => {
-          if (connection.full) sentAt = Date.now();
-          else if (Date.now() - sentAt >= ms) send(filler);
-          if (!subscriber.closed) wait();
-        });
-      };
-      wait();
-      return () => {
-        cancel();
-        reading.unsubscribe();
-      };
-    });
+    if (!first) chunk ||= last ? '' : (reminder ?? '');
+    if (chunk) reminder = undefined;
+    if (first || !last) chunk ||= ':\n\n';
+    first = false;
+    return chunk;
+  };
 }

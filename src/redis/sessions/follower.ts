@@ -1,8 +1,8 @@
-import type { Watcher } from '../../session/session.js';
 import { Stream, type StreamOwner } from '../../session/streams/stream.js';
 import type { RequestId } from '../../protocol/messages.js';
 import { fromEntry, OWN } from '../scripts/format.js';
 import type { Positioned, StreamState } from '../scripts/sync.js';
+import type { Watcher } from './watcher.js';
 
 /** How long an instance has to list a new stream, and to take its lease again after an outage. */
 const GRACE_MS = 3000;
@@ -22,14 +22,14 @@ abstract class Follower {
     readonly source: string,
     public after: number,
   ) {
-    this.stream = new Stream(owner, name, 0);
-    this.stream.rewind(seq, []);
+    this.stream = new Stream(owner, name).connect(seq);
     this.stream.seq = seq;
   }
 
   /** Whether its client has nothing to wait for. */
   get finished(): boolean {
-    return this.stream.ended && !this.stream.unread.events.some(({ json }) => json);
+    const { ended, reader, unread } = this.stream;
+    return ended && !(reader!.rest ?? unread.events).some(({ json }) => json);
   }
 
   /** Takes its stream's entries, up to `position`. Duplicates are skipped. In a POST's stream, a gap is a loss. */

@@ -100,18 +100,18 @@ export class Replica {
     } else {
       this.resumers.add(follower);
     }
-    follower.stream.onLeave = () => {
+    follower.stream.onDisconnect = () => {
       if (this.holder === follower) this.holder = undefined;
       if (this.resumers.delete(follower as Resumer)) this.renew();
       this.reconcile();
     };
     this.stale = true;
     await this.reconciliations.run().catch((error) => {
-      follower.stream.leave();
+      follower.stream.disconnect(0);
       throw error;
     });
     if (!follower.finished) return follower.stream;
-    follower.stream.leave();
+    follower.stream.disconnect(0);
     return undefined;
   }
 
@@ -148,7 +148,7 @@ export class Replica {
 
   private runningNow(): string | undefined {
     const ids = [...(this.session.groups ?? [])]
-      .flatMap((peer) => peer.runningCalls)
+      .flatMap((group) => group.runningCalls)
       .map(({ id }) => JSON.stringify(id));
     const streams = this.journal.running;
     return ids.length + streams.length > 0 ? JSON.stringify({ ids, streams }) : undefined;
@@ -196,7 +196,7 @@ export class Replica {
     if (holder && holder.name !== holderName) {
       // With no successor, the session has been adopted, and its client may resume once it has signed in.
       if (holderName) holder.stream.end();
-      else holder.stream.close();
+      else holder.stream.disconnect(Infinity);
       if (this.holder === holder) this.holder = undefined;
     }
     watches.update(watchState, holderName.startsWith(instance.name), this.holder?.watcher);
@@ -212,7 +212,8 @@ export class Replica {
     if (kind === 'cancel') cancelOne(session.groups, id);
     if (kind !== 'takeover') return;
     for (const { stream } of session.groups ?? []) if (stream && stream.name === id) stream.disconnect();
-    for (const { source, since, stream } of this.resumers) if (source === id && since < position) stream.close();
+    for (const { source, since, stream } of this.resumers)
+      if (source === id && since < position) stream.disconnect(Infinity);
   }
 
   /** Schedules the next TTL check. A call with a connected client renews early, and a GET stream gets a ping half-way. */
@@ -229,9 +230,7 @@ export class Replica {
   private deliverNews(upTo: number): void {
     const { holder, session, watches } = this;
     if (!holder || upTo <= holder.news) return;
-    const { logLevel } = session;
-    const { id: sessionId, subject } = session.record;
-    const listener = { sessionId, subject, logLevel, subscriptions: watches.uris };
+    const listener = { record: session.record, logLevel: session.logLevel, subscriptions: watches.uris };
     for (const event of this.news.eventsFor(listener, holder.news, upTo)) this.journal.send(event);
     holder.news = upTo;
   }

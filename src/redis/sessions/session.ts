@@ -1,10 +1,10 @@
-import type { Observable } from 'rxjs';
+import type { ResourceUpdates } from '../../definitions/call.js';
 import type { Eventually } from '../../protocol/eventually.js';
 import type { LoggingLevel } from '../../protocol/logging.js';
-import type { Answer, RequestId, ServerMessage, ServerNotification } from '../../protocol/messages.js';
+import type { Answer, RequestId, ServerMessage } from '../../protocol/messages.js';
 import { unknownSession } from '../../session/checks/refusal.js';
 import { type CloseReason, ABORTED } from '../../session/events.js';
-import { Session, type SessionRecord, type StoredSession, type Watcher } from '../../session/session.js';
+import { type Getter, Session, type SessionRecord } from '../../session/session.js';
 import { type EventId, streamName } from '../../session/streams/event-id.js';
 import type { Stream } from '../../session/streams/stream.js';
 import { toEvent } from '../../session/streams/stream-event.js';
@@ -17,6 +17,7 @@ import type { News } from './news.js';
 import { Replica } from './replica.js';
 import type { Script } from '../scripts/script.js';
 import { CLAIM, END, HOLD, POST, SET_LEVEL, SUBSCRIBE, SUBSCRIPTIONS, UNSUBSCRIBE } from '../scripts/session.js';
+import { watcherFor } from './watcher.js';
 
 /** What a session needs of the store that holds it. */
 interface ParentStore {
@@ -31,8 +32,7 @@ interface ParentStore {
  * A session that lives in Redis, for as long as this instance has something to do in it. Each operation that a request
  * asks for is a script here. The `Replica` does the background synchronisation.
  */
-export class RedisSession implements StoredSession {
-  readonly session: Session;
+export class RedisSession extends Session {
   readonly replica: Replica;
   private readonly streams: Streams;
   private readonly instance: Instance;
@@ -40,28 +40,28 @@ export class RedisSession implements StoredSession {
 
   constructor(
     private readonly store: ParentStore,
-    readonly record: SessionRecord,
+    record: SessionRecord,
   ) {
+    super(record, store.instance.context);
     const instance = (this.instance = store.instance);
-    const session = (this.session = new Session(record, this, instance.context));
-    const isOpen = (id: unknown): boolean => session.awaits(id);
+    const isOpen = (id: unknown): boolean => !!this.questions?.has(id);
     this.streams = new Streams(instance.context.replayLimit, record.id);
     this.journal = new Journal(this.streams, isOpen, () => this.replica.reconcile());
-    this.replica = new Replica(session, this.journal, instance, store.news, (reason) => void this.dispose(reason));
+    this.replica = new Replica(this, this.journal, instance, store.news, (reason) => void this.dispose(reason));
   }
 
   /** Acquires the session for a request that has just read this log level and position. */
   acquire(logLevel: LoggingLevel, position: number): Session {
-    this.session.logLevel = logLevel;
+    this.logLevel = logLevel;
     this.replica.found(position);
-    return this.session;
+    return this;
   }
 
-  release(): void {
+  override release(): void {
     this.replica.release();
   }
 
-  changed(starting: boolean): void {
+  protected override changed(starting: boolean): void {
     if (starting) this.store.start(); // A close() may have passed since its request found the session.
     this.replica.reconcile();
   }
@@ -75,26 +75,27 @@ export class RedisSession implements StoredSession {
     return this.journal.openStream(streamName(this.record.tag, this.nextName(), requestIds), requestIds.length);
   }
 
-  questionOver(id: string): void {
+  protected override questionOver(id: string): void {
     this.journal.closeQuestion(id);
   }
 
   send(message: ServerMessage, json?: string): void {
-    this.journal.send(toEvent(message, json));
+    if (!this.ended) this.journal.send(toEvent(message, json));
   }
 
   renew(): void {
     this.replica.renew();
   }
 
-  async setLogLevel(level: LoggingLevel): Promise<void> {
+  override async setLogLevel(level: LoggingLevel): Promise<void> {
     await this.change(SET_LEVEL, { level });
+    this.logLevel = level;
   }
 
-  async subscribe(uri: string, updates$: Observable<ServerNotification>, canonical?: string): Promise<boolean> {
+  async subscribe(uri: string, updates: ResourceUpdates): Promise<boolean> {
     const most = finite(this.instance.context.settings.limits.subscriptions);
     const edition = await this.change(SUBSCRIBE, { uri: JSON.stringify(uri), most });
-    if (edition && !this.session.ended) this.replica.watches.subscribed(uri, edition, { updates$, canonical });
+    if (edition && !this.ended) this.replica.watches.subscribed(uri, edition, updates);
     return edition !== 0;
   }
 
@@ -114,7 +115,7 @@ export class RedisSession implements StoredSession {
 
   async answer(answer: Answer): Promise<void> {
     const [, asker] = /^q([\da-f]{12})-\w{1,11}$/.exec(String(answer.id)) ?? [];
-    if (asker === this.instance.name) this.session.deliver(answer);
+    if (asker === this.instance.name) this.deliver(answer);
     else if (asker) await this.post([asker, 'answer', JSON.stringify(answer.id), '', JSON.stringify(answer)]);
   }
 
@@ -122,14 +123,14 @@ export class RedisSession implements StoredSession {
     await this.post([ALL, 'cancel', JSON.stringify(requestId), '', '']);
   }
 
-  async listen(watcher: Watcher): Promise<Stream> {
-    const stream = await this.hold(streamName(this.record.tag, this.nextName()), undefined, watcher);
+  async listen(getter: Getter): Promise<Stream> {
+    const stream = await this.hold(streamName(this.record.tag, this.nextName()), undefined, getter);
     if (!stream) throw unknownSession();
     return stream;
   }
 
-  async resume({ stream: name, seq, requestIds }: EventId, watcher: Watcher): Promise<Stream | undefined> {
-    if (!requestIds) return this.hold(name, seq, watcher);
+  async resume({ stream: name, seq, requestIds }: EventId, getter: Getter): Promise<Stream | undefined> {
+    if (!requestIds) return this.hold(name, seq, getter);
     const since = await this.post([ALL, 'takeover', JSON.stringify(name), '', '']);
     if (since === null) throw unknownSession();
     return this.replica.follow(new Resumer(this.streams, name, seq, requestIds, since));
@@ -154,23 +155,24 @@ export class RedisSession implements StoredSession {
 
   /** Frees the local state, when the session is gone from Redis or this instance has no more work in it. */
   dispose(reason: CloseReason): Eventually<void> {
-    if (this.session.ended) return;
+    if (this.ended) return;
     this.store.forget(this);
     this.replica.stop(ABORTED[reason]);
-    this.session.ended = true;
+    this.ended = true;
     return this.stop(ABORTED[reason]);
   }
 
   private stop(message: string): Eventually<void> {
-    this.session.abort(message);
+    const cleaned = this.abort(message);
     this.streams.close();
-    return this.session.cleanUp();
+    return cleaned;
   }
 
-  private async hold(name: string, after: number | undefined, watcher: Watcher): Promise<Stream | undefined> {
+  private async hold(name: string, after: number | undefined, getter: Getter): Promise<Stream | undefined> {
     const holder = this.nextName();
     const held = await this.change(HOLD, { stream: name, holder, after, subject: subjectText(this.record.subject) });
     if (!held) return undefined;
+    const watcher = watcherFor(this.instance.context.server, this, getter);
     return this.replica.follow(new Holder(this.streams, name, held[0], holder, held[1], watcher));
   }
 

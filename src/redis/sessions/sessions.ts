@@ -44,9 +44,10 @@ export class RedisSessions implements Store {
     this.instance.connection.open();
   }
 
-  async open(record: SessionRecord, { evict }: { readonly evict: boolean }): Promise<Session | 'full' | 'taken'> {
+  async open(record: SessionRecord): Promise<Session | 'full' | 'taken'> {
     this.start();
     const maxSessions = finite(this.context.settings.maxSessions);
+    const evict = this.context.settings.whenFull === 'evict';
     const args = { subject: subjectText(record.subject), record: JSON.stringify(record), maxSessions, evict };
     const [outcome, count, evicted] = await this.instance.run(OPEN, args, record);
     this.count = count;
@@ -54,12 +55,9 @@ export class RedisSessions implements Store {
     return outcome === 'opened' ? this.activate(record.id, record.tag, () => record).acquire('debug', 0) : outcome;
   }
 
-  async find(
-    id: string,
-    subject: string | undefined,
-    { adopt }: { readonly adopt: boolean },
-  ): Promise<Session | undefined> {
+  async find(id: string, subject: string | undefined): Promise<Session | undefined> {
     this.start();
+    const adopt = !!this.context.settings.auth?.optional;
     const found = await this.instance.run(FIND, { subject: subjectText(subject), adopt }, { id });
     if (!found) return undefined;
     const [tag, record, level, position] = found;

@@ -1,5 +1,5 @@
 import type { ServerIdentity } from '../../server/extension.js';
-import { type SessionStore, toStore } from '../../session/store.js';
+import type { SessionStore, StoreContext } from '../../session/store.js';
 import { checkRedis } from '../connection/check.js';
 import { addressOf, type RedisOptions } from '../connection/options.js';
 import { LABEL } from '../instance/instance.js';
@@ -19,10 +19,10 @@ export function redisStore(options: RedisOptions): RedisStore {
   const address = addressOf('redisStore', options);
   let server: ServerIdentity | undefined;
   return {
-    ...toStore((context) => {
+    open(context: StoreContext) {
       server = context.server.identity;
       return new RedisSessions(context, address);
-    }),
+    },
     check: () => checkRedis(address, LABEL, server),
   };
 }

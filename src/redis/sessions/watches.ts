@@ -1,8 +1,9 @@
 import type { Subscription } from 'rxjs';
-import type { Watched, Watcher } from '../../session/session.js';
+import type { ResourceUpdates } from '../../definitions/call.js';
 import type { ServerNotification } from '../../protocol/messages.js';
-import { aliasesOf } from '../../server/announcements.js';
+import { normalizeUri } from '../../protocol/uri.js';
 import type { WatchState } from '../scripts/sync.js';
+import type { Watcher } from './watcher.js';
 
 /**
  * A session's resource watches on this instance. One starts where its `resources/subscribe` landed, and moves to the
@@ -15,7 +16,10 @@ export class Watches {
   edition = -1;
   /** The latest edition whose every URI is watched here. */
   watched = 0;
-  private readonly running = new Map<string, { readonly canonical?: string; readonly subscription: Subscription }>();
+  private readonly running = new Map<
+    string,
+    { readonly aliases: readonly string[]; readonly subscription: Subscription }
+  >();
   /** The takeover that is under way. `stopAll` cancels it. */
   private takeover?: object;
   /** The edition of this instance's last change. State from an earlier edition is stale. */
@@ -30,9 +34,9 @@ export class Watches {
     return this.running.size;
   }
 
-  subscribed(uri: string, edition: number, watched: Watched): void {
+  subscribed(uri: string, edition: number, updates: ResourceUpdates): void {
     this.changedAt = edition;
-    this.start(uri, watched);
+    this.start(uri, updates);
   }
 
   unsubscribed(uri: string, edition: number): void {
@@ -76,19 +80,19 @@ export class Watches {
     this.onWatched();
   }
 
-  private start(uri: string, { updates$, canonical }: Watched): void {
+  private start(uri: string, { updates$, aliases }: ResourceUpdates): void {
     const before = this.running.get(uri);
-    this.running.set(uri, { canonical, subscription: updates$.subscribe(this.send) });
+    this.running.set(uri, { aliases, subscription: updates$.subscribe(this.send) });
     before?.subscription.unsubscribe();
     if (this.uris.has(uri)) this.index(uri);
   }
 
   /** Redis has only the URI that the client sent. The canonical one is known while its watch runs here. */
   private index(uri: string): void {
-    const canonical = this.running.get(uri)?.canonical;
     // A stored `open/../secret` may have been checked against the scopes of `open/{+path}` only.
-    const unchecked = canonical === undefined && /(\.|%2e){2}/i.test(uri);
-    this.uris.set(uri, { aliases: unchecked ? [] : aliasesOf(uri, canonical) });
+    const stored = /(\.|%2e){2}/i.test(uri) ? [] : [normalizeUri(uri)];
+    const aliases = this.running.get(uri)?.aliases;
+    this.uris.set(uri, { aliases: aliases?.length ? aliases : stored });
   }
 
   private stop(uri: string): void {

@@ -101,7 +101,7 @@ function listenToDefinitions(
     const agreed: Fields = Object.fromEntries(lists.map((list) => [`${list}ListChanged`, true]));
     if (subscribed.size > 0) agreed.resourceSubscriptions = [...subscribed.keys()];
     const listener: Listener = {
-      subject: call.auth?.subject,
+      record: { subject: call.auth?.subject },
       methods: new Set(lists.map((list) => `notifications/${list}/list_changed`)),
       subscriptions: subscribed,
     };

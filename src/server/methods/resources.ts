@@ -1,3 +1,4 @@
+import { defer, finalize, noop } from 'rxjs';
 import type { Context } from '../../definitions/context.js';
 import { wrongReturn } from '../../definitions/definition.js';
 import type { ResourceDefinition } from '../../definitions/resource.js';
@@ -70,8 +71,10 @@ export function resourceMethods({ resources, watches, options: { pageSize }, ope
           const sent = request.params;
           // Updates go out under the URI that the client sent, unless an operator has put another resource in its place.
           const uri = checkUri(match && tryMatch(index, sent.uri)?.uri === match.uri ? sent.uri : call.params.uri);
-          if (!match && !peer.session.subscribedTo?.(uri)) throw notFound(call);
-          return andThen(peer.session.subscribe(uri, watches(call, uri, match), match?.uri), (added) => {
+          if (!match && !peer.session.restoring) throw notFound(call);
+          // A watch keeps the call that started it, with whatever its params hold.
+          const updates$ = defer(() => watches(call, uri, match).pipe(finalize(peer.retain?.('watch') ?? noop)));
+          return andThen(peer.session.subscribe(uri, { updates$, aliases: aliasesOf(uri, match?.uri) }), (added) => {
             if (!added) throw tooManySubscriptions(peer.maxSubscriptions);
             return {};
           });

@@ -1,6 +1,8 @@
 import { alarm } from '../../protocol/time.js';
 import { isExpendable, lossWarning, sizeOf, type StreamEvent } from './stream-event.js';
 
+/** What one write holds, so that a stalled connection buffers little beyond what the queue can still drop. */
+export const BATCH_BYTES = 64 * 1024;
 /** Nothing can be read during a synchronous burst, so a reader that keeps up may be this many times the limit behind. */
 const BURST_FACTOR = 8;
 /** A reader past the limit is slow if it takes nothing between two checks that are this far apart. */

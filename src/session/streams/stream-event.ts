@@ -30,6 +30,8 @@ export interface StreamEvent {
   readonly lost?: number;
   /** When it was queued, and then when it was delivered. */
   at: number;
+  /** The name of the stream that it was delivered on. */
+  stream?: string;
 }
 
 export function toEvent(message: ServerMessage, text = JSON.stringify(message), seq = 0, last = false): StreamEvent {
@@ -44,7 +46,7 @@ export function toEvent(message: ServerMessage, text = JSON.stringify(message), 
 }
 
 export function streamEvent(kind: EventKind, json: string, key: unknown, seq: number, last: boolean): StreamEvent {
-  return { kind, json, key, seq, last, at: Date.now() };
+  return { kind, json, key, seq, last, at: Date.now(), stream: undefined };
 }
 
 /** Tells the client of dropped notifications. It is a log message, which clients of every revision parse. */

@@ -1,19 +1,15 @@
 import type { RequestId } from '../../protocol/messages.js';
 import type { DropReason } from '../events.js';
-import type { ReplayLimit } from './replay-limit.js';
 import type { EventId } from './event-id.js';
+import { EventQueue } from './queue.js';
+import type { ReplayLimit } from './replay-limit.js';
 import { Stream, type StreamOwner } from './stream.js';
 import { lossWarning, sizeOf, type StreamEvent } from './stream-event.js';
 
-/** What a session keeps of the events that it has written, its latest response aside. */
+/** What a session keeps of the events that it has delivered, its latest response aside. */
 const DELIVERED_BYTES = 256 * 1024;
 
 const RESPONSE_GONE = 'The response is no longer held (limits.resumeMs, limits.resumeBytes). The call may have run.';
-
-interface Delivered {
-  readonly stream: string;
-  readonly event: StreamEvent;
-}
 
 /**
  * The streams of one session, or of all calls without one, and what they cost. What was written to a connection may not
@@ -25,14 +21,10 @@ export class Streams implements StreamOwner {
   resumable: boolean;
   bytes = 0;
   private readonly streams = new Set<Stream>();
-  /** Oldest first. */
-  private log: Delivered[] = [];
-  private logBytes = 0;
-  /** Whether the log has lost an event to a limit. Until then, a gap in a stream is an event that became moot. */
+  private readonly delivered = new EventQueue(Infinity);
+  private latestResponse?: StreamEvent;
+  /** Whether a delivered event has been lost to a limit. Until then, a gap in a stream is an event that became moot. */
   private incomplete = false;
-  private latestResponse?: Delivered;
-  /** Kept for as long as they are open, whatever the log has room for. Their calls hold as much anyway. */
-  private questions: Delivered[] = [];
 
   /** Without `isOpen`, nothing is held for resumption. */
   constructor(
@@ -50,49 +42,42 @@ export class Streams implements StreamOwner {
     if (!connected && unread.events.length === 0 && (stream.ended || !this.resumable)) this.streams.delete(stream);
     else this.streams.add(stream);
     // A response on its way to a reader cannot be dropped, so it must not push out the events of others.
-    const held = connected ? unread.expendableBytes : unread.bytes;
-    const change = held - stream.held;
-    stream.held = held;
-    this.charge(change);
-    if (delivered && this.resumable) this.keep(stream.name!, delivered);
+    const before = stream.held;
+    stream.held = connected ? unread.expendableBytes : unread.bytes;
+    this.limit.charge(this, stream.held - before);
+    if (delivered && this.resumable) this.keep(stream, delivered);
   }
 
   dropped(count: number, reason: DropReason): void {
     if (count > 0) this.limit.events.next({ type: 'dropped', sessionId: this.sessionId, reason, count });
   }
 
-  /** The stream that `id` is from, set to go on just after it; `undefined` if its client has nothing to wait for. */
+  /** The stream that `id` is from, connected just after it. It is `undefined` if its client has nothing to wait for. */
   resume({ stream: name, seq, requestIds = [] }: EventId): Stream | undefined {
     this.expire(Date.now() - this.limit.limits.resumeMs);
     const live = [...this.streams].find((stream) => stream.name === name);
-    const kept = [...this.log, ...this.openQuestions(), ...(this.latestResponse ? [this.latestResponse] : [])];
-    const delivered = kept.filter(({ stream }) => stream === name).map(({ event }) => event);
-    const all = [...delivered, ...(live?.unread.events ?? [])];
-    const last = all.find((event) => event.last);
+    const held = [...this.delivered.events.filter(({ stream }) => stream === name), ...(live?.unread.events ?? [])];
+    const last = held.find((event) => event.last);
     if (seq > (live?.seq ?? last?.seq ?? Infinity)) return undefined;
 
     const over = live?.ended ?? true;
-    const missed = all.filter((event) => event.seq > seq);
+    const missed = held.filter((event) => event.seq > seq).sort((a, b) => a.seq - b.seq);
     const whole = !!last && missed.length === last.seq - seq;
-    const lost = over && !whole ? lostResponses(requestIds, all) : [];
+    const lost = over && !whole ? lostResponses(requestIds, held) : [];
     if (over && lost.length === 0 && !missed.some(({ json }) => json)) return undefined;
-
-    const [first] = missed.sort((a, b) => a.seq - b.seq);
-    const gap = (first ? first.seq - (first.lost ?? 1) : (live?.seq ?? seq)) - seq;
-    if (this.incomplete && gap > 0 && lost.length === 0) delivered.push(lossWarning(gap, seq + gap));
+    const gap = (missed[0] ? missed[0].seq - (missed[0].lost ?? 1) : (live?.seq ?? seq)) - seq;
+    if (this.incomplete && gap > 0 && lost.length === 0) missed.unshift(lossWarning(gap, seq + gap));
 
     // They return to the log when they are delivered again.
-    const again = (entry: Delivered): boolean => entry.stream === name && entry.event.seq > seq;
-    this.questions = this.questions.filter((entry) => !again(entry));
-    this.forget(again);
-    const stream = live ?? new Stream(this, name, 0);
-    stream.rewind(seq, delivered);
-    stream.ended = over;
-    if (over && (!last || lost.length > 0)) {
-      stream.seq = all.reduce((highest, event) => Math.max(highest, event.seq), seq);
-      stream.reopen();
-      stream.abandon(lost, RESPONSE_GONE);
-    }
+    this.remove((event) => event.stream === name && event.seq > seq);
+    const stream = live ?? new Stream(this, name);
+    const needsEnd = over && (!last || lost.length > 0);
+    stream.unread.take(Infinity);
+    for (const event of missed) stream.unread.add(needsEnd ? { ...event, last: false } : event);
+    stream.seq = held.reduce((highest, event) => Math.max(highest, event.seq), Math.max(seq, stream.seq));
+    stream.ended = over && !needsEnd;
+    stream.connect(seq);
+    if (needsEnd) stream.abandon(lost, RESPONSE_GONE);
     return stream;
   }
 
@@ -100,9 +85,10 @@ export class Streams implements StreamOwner {
     return [...this.streams].some((stream) => stream.holdsResponse(since));
   }
 
-  shedDelivered(): void {
-    this.incomplete = true;
-    this.forget(() => true);
+  /** Drops the delivered events that match, oldest first. An open question stays, as its call holds as much anyway. */
+  forget(matches: (event: StreamEvent) => boolean = () => true): void {
+    const count = this.remove((event) => matches(event) && !(event.kind === 'question' && this.isOpen?.(event.key)));
+    this.incomplete ||= count > 0;
   }
 
   shedUnread(bytes: number): void {
@@ -110,72 +96,49 @@ export class Streams implements StreamOwner {
     for (const stream of this.streams) if (this.bytes > floor) stream.shed(this.bytes - floor);
   }
 
-  /** Gives up what has been held since `time`. */
+  /** Drops what has been held since `time`. */
   expire(time: number): void {
     for (const stream of this.streams) stream.expire(time);
-    this.questions = this.openQuestions();
-    this.incomplete ||= this.log.some(({ event }) => event.at <= time);
-    this.forget(({ event }) => event.at <= time);
+    this.forget(({ at }) => at <= time);
   }
 
   /** Ends every connection, after what is unread. */
   close(): void {
     this.resumable = false;
     for (const stream of [...this.streams]) {
-      stream.close();
+      stream.disconnect(Infinity);
       this.account(stream);
     }
-    this.shedDelivered();
+    this.remove(() => true);
   }
 
-  private keep(stream: string, events: readonly StreamEvent[]): void {
-    const at = Date.now();
-    const before = this.keptBytes;
+  private keep({ name }: Stream, events: readonly StreamEvent[]): void {
+    const { delivered } = this;
+    const [before, now] = [delivered.bytes, Date.now()];
     for (const event of events) {
-      event.at = at;
-      let entry: Delivered | undefined = { stream, event };
-      if (event.kind === 'question') this.questions = [...this.openQuestions(), entry];
-      if (event.kind === 'response') [entry, this.latestResponse] = [this.latestResponse, entry];
-      // One that cannot fit would only push out all the others.
-      if (entry && sizeOf(entry.event) <= DELIVERED_BYTES) {
-        this.log.push(entry);
-        this.logBytes += sizeOf(entry.event);
-      } else if (entry) this.incomplete = true;
+      event.at = now;
+      event.stream = name;
+      if (event.kind === 'response') this.latestResponse = event;
+      delivered.add(event);
     }
-    if (this.logBytes > DELIVERED_BYTES) this.trim();
-    this.charge(this.keptBytes - before);
+    this.limit.charge(this, delivered.bytes - before);
+
+    const latest = this.latestResponse;
+    const room = DELIVERED_BYTES + (latest ? sizeOf(latest) : 0);
+    if (delivered.bytes <= room) return;
+    // One that cannot fit would only push out all the others.
+    this.forget((event) => event !== latest && sizeOf(event) > DELIVERED_BYTES);
+    // It goes well below the limit, so that a busy session pays for these passes only now and then.
+    if (delivered.bytes > room)
+      this.forget((event) => event !== latest && delivered.bytes > room - DELIVERED_BYTES / 8);
   }
 
-  private charge(bytes: number): void {
-    if (bytes === 0) return;
-    this.bytes += bytes;
-    this.limit.charge(this, bytes);
-  }
-
-  private get keptBytes(): number {
-    return this.logBytes + (this.latestResponse ? sizeOf(this.latestResponse.event) : 0);
-  }
-
-  /** It goes well below the limit, so that a busy session pays for moving the log only now and then. */
-  private trim(): void {
-    this.incomplete = true;
-    let gone = 0;
-    while (this.logBytes > DELIVERED_BYTES * 0.875 && gone < this.log.length - 1) {
-      this.logBytes -= sizeOf(this.log[gone++]!.event);
-    }
-    this.log.splice(0, gone);
-  }
-
-  private openQuestions(): Delivered[] {
-    return this.questions.filter(({ event }) => this.isOpen?.(event.key));
-  }
-
-  private forget(goes: (entry: Delivered) => boolean): void {
-    const before = this.keptBytes;
-    this.log = this.log.filter((entry) => !goes(entry));
-    this.logBytes = this.log.reduce((bytes, { event }) => bytes + sizeOf(event), 0);
-    if (this.latestResponse && goes(this.latestResponse)) this.latestResponse = undefined;
-    this.charge(this.keptBytes - before);
+  private remove(matches: (event: StreamEvent) => boolean): number {
+    const before = this.delivered.bytes;
+    const removed = this.delivered.remove(matches);
+    if (removed.includes(this.latestResponse!)) this.latestResponse = undefined;
+    this.limit.charge(this, this.delivered.bytes - before);
+    return removed.length;
   }
 }
 
