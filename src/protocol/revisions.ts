@@ -80,3 +80,8 @@ export function findRevision(version: unknown): Revision | undefined {
 export function revisionOf(version: string): Revision {
   return findRevision(version) ?? REVISIONS.find(({ sessions }) => sessions)!;
 }
+
+/** Whether a server with these `methods` has one in this revision. Every revision has those that extensions add. */
+export function hasMethod(revision: Revision, methods: ReadonlySet<string> | undefined, method: string): boolean {
+  return revision.methods.has(method) || (!!methods?.has(method) && !REVISIONS.some((it) => it.methods.has(method)));
+}

@@ -5,7 +5,7 @@ import type { Definition } from '../definitions/definition.js';
 import { ToolError } from '../protocol/errors.js';
 import type { Fields } from '../protocol/json.js';
 import { nameOf, type RequestId, respond, type ServerMessage } from '../protocol/messages.js';
-import { type Revision, revisionOf } from '../protocol/revisions.js';
+import { hasMethod, type Revision, revisionOf } from '../protocol/revisions.js';
 import type { CacheHint } from '../protocol/types.js';
 import type { BackgroundTask, CallState } from './call-state.js';
 import { WaitGroup } from './functions/wait-group.js';
@@ -16,8 +16,6 @@ import type { Hideable, Visible } from './visibility.js';
 /** What a call needs from the server that runs it. */
 export interface ServerServices {
   readonly methods?: ReadonlySet<string>;
-  /** The methods that extensions add, which every revision has. */
-  readonly extensionMethods?: ReadonlySet<string>;
   readonly info?: Fields;
   readonly maskErrors?: boolean;
   readonly cacheHint?: CacheHint;
@@ -49,8 +47,8 @@ export class Execution implements CallState {
   /** In 2026-07-28: the answers and remembered values that let the call run again. */
   replay: Replay | undefined;
   questions: OpenQuestions | undefined;
-  /** Whether the scope check waits for a list function or for `visible`. */
-  scopesUnchecked = false;
+  /** Whether the transport's check of the scopes waits for a list function or for `visible`. */
+  targetsUnknown = false;
   /** What each list function gave, so that it runs once for the call. */
   lists: Map<object, unknown> | undefined;
   /** The operators' sources that have emitted a response, innermost first. */
@@ -204,6 +202,6 @@ export function callState(call: McpCall): CallState {
  */
 export function labelsOf(call: McpCall): { method: string; name?: string } {
   const { revision, server, definition } = serverCall(call).execution;
-  const known = revision.methods.has(call.method) || server.extensionMethods?.has(call.method);
+  const known = hasMethod(revision, server.methods, call.method);
   return { method: known ? call.method : '_OTHER', name: definition?.key };
 }

@@ -1,29 +1,32 @@
-import { type Observable, type Subject } from 'rxjs';
+import { Subject } from 'rxjs';
 import type { Definition as PublicDefinition } from '../definitions/any-definition.js';
 import type { Announcement, McpOperator } from '../definitions/call.js';
-import { type Callable, type Definition, type Kind } from '../definitions/definition.js';
+import type { Callable, Definition, Kind } from '../definitions/definition.js';
 import type { ResourceDefinition } from '../definitions/resource.js';
 import { disregard } from '../protocol/eventually.js';
-import { quote, withoutUndefined } from '../protocol/json.js';
+import { type Fields, isObject, quote, withoutUndefined } from '../protocol/json.js';
 import { notification, type ServerNotification } from '../protocol/messages.js';
-import { capabilitiesOf } from './capabilities.js';
+import type { ServerCapabilities } from '../protocol/types.js';
 import { Catalog } from './lists/catalog.js';
 import { sharedWatches } from './lists/watches.js';
 import type { Served } from './methods/method.js';
+import { methodTable } from './methods/table.js';
 import type { McpServerOptions } from './options.js';
+import { checkedVisible } from './visibility.js';
 
-/** Where lists and watches send their notifications and errors. */
-interface ServerStreams {
-  readonly announcements$: Subject<Announcement>;
-  readonly closed$: Observable<unknown>;
-  /** Shows a notification on `notifications$`. */
-  show(this: void, message: ServerNotification): void;
-  report(this: void, error: unknown): void;
-}
-
-/** Reads a server's options into what its methods serve. A list that is an Observable is subscribed here. */
-export function serve(options: McpServerOptions, { announcements$, closed$, show, report }: ServerStreams): Served {
+/**
+ * Reads a server's options into what its methods serve. A list that is an Observable is subscribed here. `show` puts a
+ * notification on `notifications$`.
+ */
+export function serve(
+  options: McpServerOptions,
+  services: Pick<Served, 'closed$' | 'report' | 'defer'>,
+  show: (message: ServerNotification) => void,
+): Served & { readonly announcements$: Subject<Announcement> } {
   const { name = 'mcp-rx', version = '0.0.0', title, description, websiteUrl, icons, extensions = [] } = options;
+  const { maskErrors, cacheHint, visible } = options;
+  const { closed$, report } = services;
+  const announcements$ = new Subject<Announcement>();
   const catalog = <T extends Definition>(kind: Kind): Catalog<T> => {
     const lists = [options, ...extensions].map((holder) => holder[`${kind}s`]).filter((list) => list !== undefined);
     const changed = (): void => {
@@ -38,20 +41,45 @@ export function serve(options: McpServerOptions, { announcements$, closed$, show
     prompts: catalog<Callable>('prompt'),
     resources: catalog<ResourceDefinition>('resource'),
   };
+  const table = methodTable(options);
   return {
+    ...services,
     ...catalogs,
     options,
-    info: withoutUndefined({ name, version, title, description, websiteUrl, icons }),
-    capabilities: capabilitiesOf({ ...catalogs, options }),
-    watches: sharedWatches(catalogs.resources, show, report, closed$),
+    table,
     announcements$,
-    closed$,
+    maskErrors,
+    methods: new Set(table.keys()),
+    info: withoutUndefined({ name, version, title, description, websiteUrl, icons }),
+    capabilities: capabilitiesOf(options, catalogs),
+    // What one caller sees must not reach another through a shared cache.
+    cacheHint: cacheHint && visible ? { ...cacheHint, cacheScope: 'private' } : cacheHint,
+    visible: visible && checkedVisible(visible),
+    watches: sharedWatches(catalogs.resources, show, report, closed$),
     operatorsOf: operatorsByDefinition(options),
   };
 }
 
+/** What follows from a server's lists, with its extensions' capabilities and then its own merged over that. */
+function capabilitiesOf(options: McpServerOptions, catalogs: Pick<Served, `${Kind}s`>): ServerCapabilities {
+  const { prompts, resources } = catalogs;
+  const declared: Fields = { logging: {} };
+  for (const [name, { lists, changes }] of Object.entries(catalogs)) {
+    if (lists.length > 0) declared[name] = changes ? { listChanged: true } : {};
+  }
+  if (resources.mayHave(({ watch }) => watch))
+    declared.resources = { ...(declared.resources as object), subscribe: true };
+  if ([prompts, resources].some((catalog) => catalog.mayHave(({ complete }) => complete))) declared.completions = {};
+  for (const { capabilities = {} } of [...(options.extensions ?? []), options]) {
+    for (const [name, value] of Object.entries(withoutUndefined(capabilities))) {
+      declared[name] = isObject(value) ? { ...(declared[name] as object), ...value } : value;
+    }
+  }
+  return declared;
+}
+
 /** A definition's own operators, and outside them those of `operatorsFor`. If that fails, so does the call. */
-function operatorsByDefinition({ operatorsFor }: McpServerOptions): (definition: Definition) => readonly McpOperator[] {
+function operatorsByDefinition({ operatorsFor }: McpServerOptions): Served['operatorsOf'] {
   const known = new WeakMap<Definition, readonly McpOperator[]>();
   return (definition) => {
     if (!operatorsFor) return definition.operators;

@@ -1,4 +1,4 @@
-import { filter, identity, Observable, ReplaySubject, Subject, type Subscriber } from 'rxjs';
+import { filter, identity, Observable, noop, ReplaySubject, type Subscriber } from 'rxjs';
 import type { Announcement, McpCall } from '../definitions/call.js';
 import { Broadcast, guarded } from '../protocol/broadcast.js';
 import { checkOptions, NAME, OBJECT, TEXT } from '../protocol/checks.js';
@@ -8,7 +8,6 @@ import { jsonCopy } from '../protocol/serializable.js';
 import { within } from '../protocol/time.js';
 import type { ExtensionHost, ReceivedNotification, ServerIdentity, SignIns } from './extension.js';
 import { dispatch } from './methods/dispatch.js';
-import { methodTable } from './methods/table.js';
 import { checkSelectedMethods, combinedHooks } from './operator-hooks.js';
 import { checkServerOptions, type McpServerOptions } from './options.js';
 import { withCanonicalUris } from './pipeline/canonical-uris.js';
@@ -17,7 +16,6 @@ import { type Engine, runCall } from './pipeline/run-call.js';
 import { ParkedCalls } from './questions/parked-calls.js';
 import { Seal } from './questions/seal.js';
 import { serve } from './served.js';
-import { checkedVisible } from './visibility.js';
 
 /** A stored task may resume while the app is still starting, before it has made its handler. */
 const HANDLER_WAIT_MS = 30_000;
@@ -58,19 +56,23 @@ export class McpServer {
     const seal = new Seal(options.stateSecret);
     const notifications = new Broadcast<ServerNotification>(report);
     const received = new Broadcast<ReceivedNotification>(report);
-    const announcements$ = new Subject<Announcement>();
     const closed$ = new ReplaySubject<void>(1);
-    const served = serve(options, { announcements$, closed$, show: (message) => notifications.next(message), report });
-    const { methods, added } = methodTable(served);
-    const { extensions = [], maskErrors, cacheHint, visible } = options;
+    const { extensions = [], operators } = options;
     const cleanups = new Set<() => unknown>(extensions.map((extension) => () => extension.close?.()));
+    const defer = (cleanup: () => unknown): (() => void) => {
+      cleanups.add(cleanup);
+      return () => void cleanups.delete(cleanup);
+    };
+    const served = serve(options, { closed$, report, defer }, (message) => notifications.next(message));
+    const pipeline = withCanonicalUris(served.resources, (call) => dispatch(served, call), operators);
+    this.engine = { served, pipeline, seal, parked: new ParkedCalls() };
 
     this.notifications$ = notifications.values$;
     this.received$ = received.values$;
-    this.announcements$ = guarded(announcements$, report);
-    this.methods = new Set(methods.keys());
+    this.announcements$ = guarded(served.announcements$, report);
+    this.methods = served.methods!;
     checkSelectedMethods(options, this.methods);
-    const { mapNotification } = combinedHooks(options.operators ?? []);
+    const { mapNotification } = combinedHooks(operators ?? []);
     this.scopes = () => {
       const definitions = [...served.tools.known(), ...served.prompts.known(), ...served.resources.known()];
       const extensionMethods = extensions.flatMap((extension) => Object.values(extension.methods ?? {}));
@@ -78,11 +80,11 @@ export class McpServer {
       return [...new Set([...needed, ...extensions.flatMap((extension) => extension.scopesSupported?.() ?? [])])];
     };
     this.hasStateSecret = options.stateSecret !== undefined;
-    this.identity = { name: served.info.name as string, fingerprints: () => seal.fingerprints() };
+    this.identity = { name: served.info!.name as string, fingerprints: () => seal.fingerprints() };
     this.receive = (message) => received.next(message);
     this.announce = ({ message: given, to }) => {
       const message = mapNotification(given);
-      announcements$.next({ message, to });
+      served.announcements$.next({ message, to });
       notifications.next(message);
     };
     let closing: Promise<unknown> | undefined;
@@ -92,39 +94,6 @@ export class McpServer {
       const due = [...cleanups];
       cleanups.clear();
       await (closing = Promise.all([closing, ...due.map((cleanup) => Promise.resolve().then(cleanup).catch(report))]));
-    };
-
-    const methodOf: Engine['methodOf'] = ({ request: { method }, revision }) =>
-      revision.methods.has(method) || added.has(method) ? methods.get(method) : undefined;
-    this.engine = {
-      methods: this.methods,
-      extensionMethods: added,
-      info: served.info,
-      maskErrors,
-      // What one caller sees must not reach another through a shared cache.
-      cacheHint: cacheHint && visible ? { ...cacheHint, cacheScope: 'private' } : cacheHint,
-      visible: visible && checkedVisible(visible),
-      report,
-      seal,
-      parked: new ParkedCalls(),
-      methodOf,
-      resolveAlias(request) {
-        for (const extension of request.method === 'tools/call' ? extensions : []) {
-          const name = extension.listedName?.(request);
-          if (name === undefined || served.tools.mayHold(request.params.name, extension.tools)) continue;
-          return { ...request, name, params: { ...request.params, name } };
-        }
-        return request;
-      },
-      pipeline: withCanonicalUris(
-        served.resources,
-        (call) => dispatch(methodOf(call.execution), call),
-        options.operators,
-      ),
-      defer(cleanup) {
-        cleanups.add(cleanup);
-        return () => void cleanups.delete(cleanup);
-      },
     };
 
     const signInsOf = async (account: string): Promise<SignIns> => {
@@ -185,7 +154,7 @@ function reporter({ onError }: McpServerOptions): McpServer['report'] {
   return (error, call, errorId) =>
     attempt(
       () => onError(error, call, errorId),
-      () => undefined,
+      noop,
       (failure) => print(error, failure),
     );
 }

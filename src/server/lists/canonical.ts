@@ -41,13 +41,3 @@ export function withSentUri(message: ServerMessage, canonical: unknown, sent: un
   );
   return { ...message, result: { ...result, contents } } as ServerMessage;
 }
-
-/** Groups the URIs that a client sent by their canonical URI. */
-export function byCanonicalUri(index: Resources, sent: readonly unknown[]): Map<string | undefined, string[]> {
-  const groups = new Map<string | undefined, string[]>();
-  for (const uri of new Set(sent)) {
-    const canonical = tryMatch(index, uri)?.uri;
-    groups.set(canonical, [...(groups.get(canonical) ?? []), uri as string]);
-  }
-  return groups;
-}

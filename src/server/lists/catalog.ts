@@ -3,7 +3,7 @@ import type { McpCall } from '../../definitions/call.js';
 import type { Definition, Kind } from '../../definitions/definition.js';
 import { all, andThen, attempt, type Eventually } from '../../protocol/eventually.js';
 import { quote } from '../../protocol/json.js';
-import { sees, type ServerCall } from '../execution.js';
+import type { ServerCall } from '../execution.js';
 import { shielded } from '../pipeline/follow.js';
 
 /**
@@ -83,7 +83,7 @@ export class Catalog<T extends Definition> {
 
   /** Whether some definition passes `test`, now or perhaps later. */
   mayHave(test: (definition: T) => unknown): boolean {
-    return this.changes || this.values.some((index) => [...index!.values()].some(test));
+    return this.changes || this.known().some(test);
   }
 
   /** All that the caller has. Each list function runs once per call, and each read rethrows its failure. */
@@ -105,18 +105,6 @@ export class Catalog<T extends Definition> {
       }
     }
     return outcomes.get(this)!();
-  }
-
-  /** What the caller's list shows. */
-  visibleTo(call: ServerCall): Eventually<Index<T>> {
-    return andThen(this.read(call), (index) =>
-      call.execution.visible ? new Map([...index].filter(([, definition]) => sees(call, definition))) : index,
-    );
-  }
-
-  /** What `pick` finds. No list function runs for what a list ahead of it has. */
-  find<Found>(call: ServerCall, pick: (index: Index<T>) => Found | undefined): Eventually<Found | undefined> {
-    return pick(this.shared) ?? (this.perCaller ? andThen(this.read(call), pick) : undefined);
   }
 
   private indexOnce(entries: readonly unknown[]): Index<T> {

@@ -1,11 +1,19 @@
 import type { Definition } from '../../definitions/definition.js';
+import { INVALID_PARAMS, McpError } from '../../protocol/errors.js';
+import { quote } from '../../protocol/json.js';
 import type { ServerMessage } from '../../protocol/messages.js';
 import { serialize } from '../../protocol/serializable.js';
+import { sees, type ServerCall } from '../execution.js';
 import type { Index } from './catalog.js';
 
 const listings = new WeakMap<object, readonly object[]>();
 /** The JSON of the lists that are frozen at every depth, and so can never differ from it. */
 const texts = new WeakMap<object, string>();
+
+/** The part of a list that the server's `visible` option shows to this caller. */
+export function visibleTo<T extends Definition>(call: ServerCall, index: Index<T>): Index<T> {
+  return call.execution.visible ? new Map([...index].filter(([, definition]) => sees(call, definition))) : index;
+}
 
 /** The entries that clients list, as a frozen array. */
 export function listingsOf(index: Index<Definition>): readonly object[] {
@@ -17,6 +25,24 @@ export function listingsOf(index: Index<Definition>): readonly object[] {
     if (entries.every(({ _meta }) => _meta === undefined)) texts.set(list, serialize(list, 'A list'));
   }
   return list;
+}
+
+/** The page of `entries` that a cursor asks for, under the result's `field`. */
+export function page(field: string, entries: readonly object[], cursor: unknown, pageSize = Infinity): object {
+  const start = cursor == null || cursor === '' ? 0 : offsetOf(cursor, field);
+  const end = start + pageSize;
+  const result = { [field]: start === 0 && end >= entries.length ? entries : entries.slice(start, end) };
+  // Never `nextCursor: null`, on which some clients' parsers fail.
+  return end < entries.length ? { ...result, nextCursor: `${field}:${end}` } : result;
+}
+
+function offsetOf(cursor: unknown, field: string): number {
+  const [, name, offset] = (typeof cursor === 'string' && /^(\w+):(\d{1,9})$/.exec(cursor)) || [];
+  if (name === field) return Number(offset);
+  throw new McpError(
+    INVALID_PARAMS,
+    `The cursor ${quote(cursor)} is not from this list. Send its nextCursor, or none.`,
+  );
 }
 
 /** A message as JSON. A list of tools that no operator has replaced is not serialized again. */

@@ -1,41 +1,33 @@
 import { type Definition, wrongReturn } from '../../definitions/definition.js';
 import { INVALID_PARAMS, McpError } from '../../protocol/errors.js';
-import { andThen } from '../../protocol/eventually.js';
 import { type Fields, isObject, quote } from '../../protocol/json.js';
-import { sees } from '../execution.js';
 import { runFunction, type UserFunction } from '../functions/run-function.js';
 import { referredTo, type Resources } from '../lists/match.js';
+import { permit } from '../scopes.js';
 import { unknown } from './callables.js';
-import { type Lookup, type Methods, permit, type Served } from './method.js';
+import type { Method } from './method.js';
 
 /** The most that the specification lets a result hold. */
 const MAX_VALUES = 100;
 
 /** `completion/complete`, for an argument of a prompt or a variable of a resource template. */
-export function completionMethod({ prompts, resources }: Served): Methods {
-  const lookup = ({ ref }: Fields): Lookup => {
-    if (isObject(ref) && ref.type === 'ref/prompt') return { catalog: prompts, pick: (index) => [index.get(ref.name)] };
-    if (isObject(ref) && ref.type === 'ref/resource') {
-      return { catalog: resources, pick: (index) => [referredTo(index as Resources, ref.uri)] };
-    }
+export const complete: Method = {
+  catalog({ prompts, resources }, { ref }) {
+    if (isObject(ref) && ref.type === 'ref/prompt') return prompts;
+    if (isObject(ref) && ref.type === 'ref/resource') return resources;
     throw new McpError(INVALID_PARAMS, 'ref must be { type: "ref/prompt", name } or { type: "ref/resource", uri }.');
-  };
-  return {
-    'completion/complete': {
-      lookup,
-      run(call) {
-        const { catalog, pick } = lookup(call.params);
-        const { name, uri } = call.params.ref as Fields;
-        const found = catalog.find(call, (index) => pick(index)[0]);
-        return andThen(found, (definition) => {
-          if (!definition || !sees(call, definition))
-            throw catalog === prompts ? unknown('prompt', name) : unknown('resource', uri);
-          return runFunction(completer(permit(definition, call), call.params), call);
-        });
-      },
-    },
-  };
-}
+  },
+  pick(index, params) {
+    const { type, name, uri } = params.ref as Fields;
+    return [type === 'ref/prompt' ? index.get(name) : referredTo(index as Resources, uri)];
+  },
+  run(call, index) {
+    const [definition] = complete.pick!(index, call.params, call.execution);
+    if (permit(call, definition)) return runFunction(completer(definition, call.params), call);
+    const { type, name, uri } = call.params.ref as Fields;
+    throw type === 'ref/prompt' ? unknown('prompt', name) : unknown('resource', uri);
+  },
+};
 
 function completer({ complete = {}, kind, name: owner }: Definition, { argument, context }: Fields): UserFunction {
   const { name, value = '' } = isObject(argument) ? argument : {};

@@ -1,89 +1,77 @@
 import { isObservable, Observable, throwError } from 'rxjs';
 import type { Target } from '../../definitions/call.js';
+import type { Definition } from '../../definitions/definition.js';
 import { McpError, METHOD_NOT_FOUND } from '../../protocol/errors.js';
-import { andThen, attempt, type Eventually, isPromise } from '../../protocol/eventually.js';
+import { attempt, type Eventually, isPromise } from '../../protocol/eventually.js';
 import { quote } from '../../protocol/json.js';
 import { LISTEN, type ServerMessage } from '../../protocol/messages.js';
-import { type Execution, sees, type ServerCall } from '../execution.js';
-import { requireScopes, scopeError } from '../scopes.js';
-import type { Method } from './method.js';
+import { hasMethod } from '../../protocol/revisions.js';
+import type { Execution, ServerCall } from '../execution.js';
+import type { Index } from '../lists/catalog.js';
+import { scopeError } from '../scopes.js';
+import type { Method, Served } from './method.js';
 
-/** The stage inside the server's operators: it runs the call's method. */
-export function dispatch(method: Method | undefined, call: ServerCall): Observable<ServerMessage> {
-  const { execution } = call;
-  let outcome: Eventually<object>;
+const NO_LIST: Index<Definition> = new Map();
+
+/** The stage inside the server's operators: it reads the list that the call needs, and runs the call's method. */
+export function dispatch(served: Served, call: ServerCall): Observable<ServerMessage> {
+  const { execution, params } = call;
+  const streamOf = (outcome: object): Observable<ServerMessage> =>
+    isObservable(outcome)
+      ? (outcome as Observable<ServerMessage>)
+      : new Observable((out) => execution.finish(out, outcome));
   try {
+    const method = methodOf(served, execution);
     if (!method) {
       const { version } = execution.revision;
       throw new McpError(METHOD_NOT_FOUND, `Method not found: revision ${version} has no ${quote(call.method)}.`);
     }
-    if (execution.scopesUnchecked) return afterAuthorization(method, call);
-    outcome = method.run(call);
+    const catalog = method.catalog?.(served, params);
+    // No list function runs for what a list ahead of it has.
+    const needsAll =
+      catalog?.perCaller && (method.pick?.(catalog.shared, params, execution).includes(undefined) ?? true);
+    const index = needsAll ? catalog.read(call) : (catalog?.shared ?? NO_LIST);
+    return whenKnown(index, execution, (index) => whenKnown(method.run(call, index, served), execution, streamOf));
   } catch (error) {
     return throwError(() => error);
   }
-  return isObservable(outcome) && !isPromise(outcome)
-    ? (outcome as Observable<ServerMessage>)
-    : eventually(outcome, call);
 }
 
-/** If the call is cancelled while its list function runs, its method does not start. */
-function afterAuthorization(method: Method, call: ServerCall): Observable<ServerMessage> {
-  return new Observable((subscriber) => {
-    const { execution } = call;
-    const { catalog, pick } = method.lookup!(execution.request.params, execution);
-    const authorized = andThen(catalog.read(call), (index) =>
-      authorizeTargets(
-        execution,
-        found(pick(index), execution).filter((target) => sees(call, target)),
-      ),
-    );
-    const run = andThen(authorized, () => subscriber.closed || method.run(call));
-    eventually(run as Eventually<object>, call).subscribe(subscriber);
-  });
-}
-
-function eventually(outcome: Eventually<object>, { execution }: ServerCall): Observable<ServerMessage> {
-  return new Observable((subscriber) => {
-    const emit = (value: object): void => {
-      if (subscriber.closed) return;
-      if (isObservable(value)) (value as Observable<ServerMessage>).subscribe(subscriber);
-      else execution.finish(subscriber, value);
-    };
+/** The stream that `next` makes of a value. If the call is cancelled before the value is known, `next` does not run. */
+export function whenKnown<T>(
+  value: Eventually<T>,
+  execution: Execution,
+  next: (value: T) => Observable<ServerMessage>,
+): Observable<ServerMessage> {
+  if (!isPromise(value)) return next(value);
+  return new Observable((out) =>
     attempt(
-      () => outcome,
-      emit,
-      (error) => execution.fail(subscriber, error),
-    );
-  });
+      () => value,
+      (known) => out.closed || next(known).subscribe(out),
+      (error) => execution.fail(out, error),
+    ),
+  );
 }
 
-/** Checks the caller's scopes before any operator runs. If only a list function knows the target, `dispatch` does it. */
-export function authorize(method: Method | undefined, execution: Execution): Eventually<void> {
-  let targets: readonly Target[] | undefined = method?.target ? [method.target] : [];
+/** What a call is for, if that is known before any operator runs. If it is not, `permit` checks the scopes later. */
+export function targetsOf(served: Served, execution: Execution): readonly Target[] | undefined {
+  const { params, method: name, auth } = execution.request;
+  const method = methodOf(served, execution);
+  if (!method?.pick) return method?.target ? [method.target] : [];
   try {
-    const lookup = method?.lookup?.(execution.request.params, execution);
-    const known = lookup?.pick(lookup.catalog.shared);
-    if (known) targets = lookup!.catalog.perCaller && known.includes(undefined) ? undefined : found(known, execution);
+    const catalog = method.catalog!(served, params);
+    const picked = method.pick(catalog.shared, params, execution);
+    const found = picked.filter((definition) => definition !== undefined);
+    if (catalog.perCaller && found.length < picked.length) return undefined;
+    if (name !== LISTEN) execution.definition = found[0] as Execution['definition'];
     // A refusal would reveal a hidden definition, and only inside the operators is it known which are hidden.
-    const mayRefuse = (target: Target): unknown =>
-      target.headerParams?.length || scopeError(target, execution.request.auth);
-    if (known && execution.visible && targets?.some(mayRefuse)) targets = undefined;
+    const mayRefuse = (target: Target): unknown => target.headerParams?.length || scopeError(target, auth);
+    return served.visible && found.some(mayRefuse) ? undefined : found;
   } catch {
-    // The params are invalid. The method finds that too, and responds with the error.
+    return []; // The params are invalid. The method finds that too, and responds with the error.
   }
-  return authorizeTargets(execution, targets);
 }
 
-export function authorizeTargets(execution: Execution, targets: readonly Target[] | undefined): Eventually<void> {
-  const { request, peer } = execution;
-  return andThen(peer.authorize?.(request, targets), () => {
-    for (const target of targets ?? []) requireScopes(target, request.auth);
-    execution.scopesUnchecked = !targets;
-  });
-}
-
-function found(targets: readonly (Target | undefined)[], execution: Execution): Target[] {
-  if (execution.request.method !== LISTEN) execution.definition = targets[0] as Execution['definition'];
-  return targets.filter((target) => target !== undefined);
+function methodOf({ table, methods }: Served, { request: { method }, revision }: Execution): Method | undefined {
+  return hasMethod(revision, methods, method) ? table.get(method) : undefined;
 }

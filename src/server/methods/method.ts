@@ -6,34 +6,28 @@ import type { Eventually } from '../../protocol/eventually.js';
 import type { Fields } from '../../protocol/json.js';
 import type { ServerMessage } from '../../protocol/messages.js';
 import type { ServerCapabilities } from '../../protocol/types.js';
-import type { Execution, ServerCall, Stage } from '../execution.js';
+import type { Execution, ServerCall, ServerServices, Stage } from '../execution.js';
 import type { Catalog, Index } from '../lists/catalog.js';
 import type { Watches } from '../lists/watches.js';
 import type { McpServerOptions } from '../options.js';
 import { withOperators } from '../pipeline/operators.js';
-import { requireScopes } from '../scopes.js';
 
 /** One entry of a server's table of methods. */
-export interface Method {
-  /** The target whose scopes are checked before any operator runs: a fixed one, or one that `lookup` finds by the params. */
+export interface Method<T extends Definition = Definition> {
+  /** For an extension's method: its scopes and its header. */
   readonly target?: Target;
-  readonly lookup?: (params: Fields, execution: Execution) => Lookup;
+  /** The list that it reads. */
+  catalog?(served: Served, params: Fields): Pick<Catalog<T>, 'shared' | 'perCaller' | 'read'>;
+  /** The definitions that the params name, with `undefined` for each that `index` lacks. A list has no `pick`. */
+  pick?(index: Index<T>, params: Fields, execution: Execution): readonly (T | undefined)[];
   /** Gives the result, or a stream that ends with the response. */
-  readonly run: (call: ServerCall) => Eventually<object | Observable<ServerMessage>>;
+  run(call: ServerCall, index: Index<T>, served: Served): Eventually<object | Observable<ServerMessage>>;
 }
 
-export type Methods = Readonly<Record<string, Method>>;
-
-/** Where to find the definitions that a call names. */
-export interface Lookup<T extends Definition = Definition> {
-  readonly catalog: Pick<Catalog<T>, 'shared' | 'perCaller' | 'read' | 'find'>;
-  pick(this: void, index: Index<T>): readonly (T | undefined)[];
-}
-
-/** What the built-in methods serve. */
-export interface Served {
+/** A server, as its methods see it. */
+export interface Served extends ServerServices {
   readonly options: McpServerOptions;
-  readonly info: Fields;
+  readonly table: ReadonlyMap<string, Method>;
   readonly capabilities: ServerCapabilities;
   readonly tools: Catalog<Callable>;
   readonly prompts: Catalog<Callable>;
@@ -55,11 +49,4 @@ export function invoke(
   if (call.invoked?.definition !== definition)
     call.invoked = { definition, stream: withOperators(stage, operators)(call) };
   return call.invoked.stream;
-}
-
-/** Records the definition that a call runs, if the caller has its scopes. */
-export function permit<T extends Definition>(definition: T, { execution, auth }: ServerCall): T {
-  execution.definition = definition as unknown as Execution['definition'];
-  requireScopes(definition, auth);
-  return definition;
 }

@@ -1,28 +1,42 @@
 import { quote } from '../../protocol/json.js';
+import { LISTEN } from '../../protocol/messages.js';
 import type { ExtensionMethod } from '../extension.js';
+import type { McpServerOptions } from '../options.js';
 import { addedMethod } from './added.js';
-import { callableMethods } from './callables.js';
-import { completionMethod } from './completion.js';
-import { lifecycleMethods } from './lifecycle.js';
-import { listenMethod } from './listen.js';
-import type { Method, Served } from './method.js';
-import { resourceMethods } from './resources.js';
+import { callByName, list } from './callables.js';
+import { complete } from './completion.js';
+import { discover, initialize, setLevel } from './lifecycle.js';
+import { listen } from './listen.js';
+import type { Method } from './method.js';
+import { listResources, listTemplates, read, subscribe, unsubscribe } from './resources.js';
 
-const BUILT_IN = [lifecycleMethods, callableMethods, resourceMethods, listenMethod, completionMethod];
-
-/** All of a server's methods by name, and the names that its extensions added, which every revision has. */
-export function methodTable(served: Served): { methods: ReadonlyMap<string, Method>; added: ReadonlySet<string> } {
-  const methods = new Map(BUILT_IN.flatMap((group) => Object.entries(group(served))));
+/** All of a server's methods, by name. */
+export function methodTable(options: McpServerOptions): ReadonlyMap<string, Method> {
+  const table = new Map<string, Method>([
+    ['initialize', initialize],
+    ['server/discover', discover],
+    ['ping', { run: () => ({}) }],
+    ['logging/setLevel', setLevel],
+    ['tools/list', list('tools')],
+    ['tools/call', callByName('tool')],
+    ['prompts/list', list('prompts')],
+    ['prompts/get', callByName('prompt')],
+    ['resources/list', listResources],
+    ['resources/templates/list', listTemplates],
+    ['resources/read', read],
+    ['resources/subscribe', subscribe],
+    ['resources/unsubscribe', unsubscribe],
+    [LISTEN, listen],
+    ['completion/complete', complete],
+  ]);
   const added = new Map<string, ExtensionMethod>();
-  for (const extension of served.options.extensions ?? []) {
-    for (const [name, given] of Object.entries(extension.methods ?? {})) {
-      const combined = added.has(name) ? given.combine?.(added.get(name)!) : undefined;
-      if (methods.has(name) && !combined) {
-        throw new TypeError(`McpServer: the method ${quote(name)} is there already. To change one, use an operator.`);
-      }
-      methods.set(name, addedMethod(name, combined ?? given, served.options));
-      added.set(name, combined ?? given);
+  for (const [name, given] of options.extensions?.flatMap(({ methods = {} }) => Object.entries(methods)) ?? []) {
+    const combined = added.has(name) ? given.combine?.(added.get(name)!) : undefined;
+    if (table.has(name) && !combined) {
+      throw new TypeError(`McpServer: the method ${quote(name)} is there already. To change one, use an operator.`);
     }
+    table.set(name, addedMethod(name, combined ?? given));
+    added.set(name, combined ?? given);
   }
-  return { methods, added: new Set(added.keys()) };
+  return table;
 }

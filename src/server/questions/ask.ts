@@ -15,7 +15,6 @@ import type { FunctionRun } from '../functions/function-run.js';
 import { OpenQuestions } from './open-questions.js';
 import type { PendingQuestion, Replay } from './replay.js';
 import { fingerprint } from './request-state.js';
-import { atQuestion } from './rerun.js';
 
 const DEFAULT_TIMEOUT_MS = 10 * 60_000;
 
@@ -90,7 +89,7 @@ function askWithReplay(run: FunctionRun, replay: Replay, asked: Question): Obser
     return NEVER;
   }
   if (task) return emit(run, `${question.key ?? 'question'}-${stateId}`, question, (shown) => task.answerTo(shown));
-  if (execution.peer.ephemeral && atQuestion(execution, replay) === 'park') {
+  if (execution.peer.ephemeral && replay.atQuestion(execution.definition?.rerun, execution.peer) === 'park') {
     throw new ToolError(
       `${question.method} cannot be asked, because this host keeps no call between requests, and the tool is not ` +
         'marked as safe to run again. Give it rerun: true, or put its side effects in remember().',

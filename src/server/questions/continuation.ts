@@ -24,7 +24,6 @@ import { Responder } from '../pipeline/responder.js';
 import { runToResponse } from '../pipeline/run-to-response.js';
 import { PARKED, type ParkedCalls } from './parked-calls.js';
 import type { PendingQuestion, Replay } from './replay.js';
-import { atQuestion } from './rerun.js';
 
 /** How many notifications a parked call keeps for its next request. */
 const MAX_BACKLOG = 100;
@@ -49,19 +48,11 @@ export class Continuation {
   private suspension?: () => void;
 
   constructor(
-    private readonly execution: Execution,
-    private readonly replay: Replay,
+    readonly execution: Execution,
+    readonly replay: Replay,
     private readonly parked: ParkedCalls<Continuation>,
   ) {
     this.inTask = !!execution.task;
-  }
-
-  get binding(): string {
-    return this.replay.binding;
-  }
-
-  get definition(): Execution['definition'] {
-    return this.execution.definition;
   }
 
   start(pipeline: Observable<ServerMessage>, responder: Responder): void {
@@ -148,7 +139,7 @@ export class Continuation {
     const { execution, replay, responder } = this;
     const pending = this.pending();
     if (!responder || pending.size === 0 || this.suspension) return;
-    const action = atQuestion(execution, replay);
+    const action = replay.atQuestion(execution.definition?.rerun, execution.peer);
     if (action === 'suspend' && replay.working.size > 0) {
       return void Promise.allSettled(replay.working).then(() => this.pauseSoon());
     }

@@ -7,7 +7,7 @@ import { sameBinding } from './request-state.js';
 export const PARKED = 'parked.v1.';
 
 interface Parked {
-  readonly binding: string;
+  readonly replay: Replay;
   cancel(): void;
 }
 
@@ -33,7 +33,7 @@ export class ParkedCalls<Call extends Parked> extends Map<string, Call> {
   /** Another caller's ticket gets the same error as an unknown one, and leaves the call parked. */
   find(ticket: string, { binding }: Replay): Call {
     const call = this.get(ticket);
-    if (call && sameBinding(call.binding, binding)) return call;
+    if (call && sameBinding(call.replay.binding, binding)) return call;
     throw new McpError(
       INVALID_PARAMS,
       'No call is waiting for this requestState: it was answered already, has timed out, is for another caller or ' +

@@ -1,5 +1,5 @@
 import { asyncScheduler, type Subject } from 'rxjs';
-import type { McpCall } from '../../definitions/call.js';
+import type { McpCall, Peer } from '../../definitions/call.js';
 import { INVALID_PARAMS, McpError } from '../../protocol/errors.js';
 import { restoreArguments } from '../../protocol/integers.js';
 import { type Fields, isObject, quote } from '../../protocol/json.js';
@@ -49,6 +49,18 @@ export class Replay {
 
   get state(): RequestState {
     return (this.stored ??= firstState());
+  }
+
+  /**
+   * What the call does at a question, given its definition's `rerun`:
+   * - `suspend`: it ends, and the follow-up request runs it again, in any process.
+   * - `park-or-rerun`: it waits in this process. Its function has not begun, so another process may run it again.
+   * - `park`: it waits in this process, and never runs again.
+   */
+  atQuestion(rerun: boolean | undefined, { ephemeral }: Peer): 'suspend' | 'park-or-rerun' | 'park' {
+    if (rerun ?? this.phase === 'remembers') return 'suspend';
+    if (this.phase !== 'not-started') return 'park';
+    return ephemeral ? 'suspend' : 'park-or-rerun';
   }
 
   /** Opens the request's state. From then on, an answer counts only for the question that was shown. */
