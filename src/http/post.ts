@@ -150,7 +150,6 @@ export class Post extends CallGroup {
   private disconnected(): void {
     if (!this.session || this.session.opening) return this.discard();
     this.session.renew();
-    this.manager.unattended.delete(this);
     this.manager.unattended.add(this);
   }
 }

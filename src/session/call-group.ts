@@ -43,6 +43,7 @@ export abstract class CallGroup implements Peer, RunningGroup {
   readonly calls: readonly McpCall[];
   readonly batch: boolean;
   readonly session: Session | undefined;
+  readonly caller: string | undefined;
   readonly revision: Revision;
   readonly versions: readonly string[];
   readonly maxSubscriptions: number;
@@ -62,6 +63,7 @@ export abstract class CallGroup implements Peer, RunningGroup {
   ) {
     this.batch = batch;
     this.session = session;
+    this.caller = auth?.subject ?? session?.record.id;
     this.reservation = reservation;
     this.revision = revisionOf(protocolVersion);
     this.versions = manager.settings.protocolVersions;
@@ -181,7 +183,7 @@ export abstract class CallGroup implements Peer, RunningGroup {
       reservation.release();
     });
     const release = (): void => held.unsubscribe();
-    if (reason === 'parked') held.add(manager.park({ bytes: this.bytes, abort: cancel }));
+    if (reason === 'parked') held.add(manager.park({ bytes: this.bytes, caller: this.caller, abort: cancel }));
     if (reason === 'task' || reason === 'cleanup') held.add(manager.pending(reason));
     // A cancelled function that never returns may have been garbage-collected, so it counts for a limited time.
     if (reason === 'cancelled') held.add(alarm(manager.settings.limits.resumeMs, release));

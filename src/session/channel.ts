@@ -111,7 +111,7 @@ export class Channel {
     queueMicrotask(() => {
       const error = { code: INTERNAL_ERROR, message: 'It has closed the connection.' };
       for (const id of [...(this.session?.questions?.keys() ?? [])]) this.session!.deliver({ id, error });
-      while (this.manager.evict(() => true));
+      this.manager.unattended.abortAll(error.message);
     });
   }
 

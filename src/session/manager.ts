@@ -15,6 +15,7 @@ import { SlowReaders } from './slow-readers.js';
 import type { SessionSettings, Store, StoreContext } from './store.js';
 import { ReplayLimit } from './streams/replay-limit.js';
 import { Streams } from './streams/streams.js';
+import { Unattended } from './unattended.js';
 
 /** During shutdown, a disconnected client has this long to resume its stream and collect its response. */
 const RESUME_WAIT_MS = 5000;
@@ -35,8 +36,7 @@ export class SessionManager<Settings extends SessionSettings = SessionSettings> 
   /** The calls that have no session, and their streams. */
   readonly sessionless = new Set<RunningGroup>();
   readonly streams: Streams;
-  /** Calls that are parked, or whose client has disconnected, oldest first. At a limit they are evicted. */
-  readonly unattended = new Set<Evictable>();
+  readonly unattended = new Unattended();
   readonly slowReaders = new SlowReaders();
   readonly cleanups = new Set<Cleanup>();
   /** Above 0, new calls are refused. */
@@ -57,7 +57,7 @@ export class SessionManager<Settings extends SessionSettings = SessionSettings> 
     this.replayLimit = new ReplayLimit(settings.limits, events);
     this.budget = new MemoryBudget(
       settings.limits.heldBytes,
-      () => this.slowReaders.evictStalled() || this.evict(({ bytes }) => bytes > SMALL_BYTES),
+      () => this.slowReaders.evictStalled() || this.unattended.evict(({ bytes }) => bytes > SMALL_BYTES),
     );
     this.streams = new Streams(this.replayLimit);
     this.store = openStore(this);
@@ -99,13 +99,13 @@ export class SessionManager<Settings extends SessionSettings = SessionSettings> 
       throw full('max-listens', `${maxSessions} subscriptions/listen requests open (maxSessions)`);
     }
     while (session && session.calls + calls.length > limits.sessionCalls) {
-      if (this.evict((other) => other.session === session)) continue;
+      if (this.unattended.evict((other) => other.session === session)) continue;
       const message = `A session may have ${limits.sessionCalls} calls under way (limits.sessionCalls).`;
       throw new Refusal(429, 'session-calls', `${message} Wait for some to end.`);
     }
     // A follow-up request takes the place of the parked call that it continues.
     while (kind === 'call' && counts.call + calls.length > limits.totalCalls * (calls.every(continuesCall) ? 2 : 1)) {
-      if (!this.evict(() => true))
+      if (!this.unattended.evict())
         throw full('total-calls', `${limits.totalCalls} calls under way (limits.totalCalls)`);
     }
     counts[kind] += calls.length;
@@ -141,17 +141,6 @@ export class SessionManager<Settings extends SessionSettings = SessionSettings> 
     if (this.closing) this.idle$.next();
   }
 
-  /** Aborts the oldest unattended call that matches, and says whether there was one. */
-  evict(matches: (call: Evictable) => boolean): boolean {
-    for (const call of this.unattended) {
-      if (call.connected || !matches(call)) continue;
-      this.unattended.delete(call);
-      call.abort('The call was ended to make room, as its client had gone. It may have run in part.');
-      return true;
-    }
-    return false;
-  }
-
   async cleanUp(cleanups: Set<Cleanup>): Promise<void> {
     const all = [...cleanups].reverse();
     cleanups.clear();
@@ -176,7 +165,8 @@ export class SessionManager<Settings extends SessionSettings = SessionSettings> 
         await within(graceMs, merge(this.idle$, interval(DRAIN_CHECK_MS)).pipe(filter(idle)));
         this.draining--;
       }
-      for (const call of [...this.sessionless, ...this.unattended]) call.abort(ABORTED.closed);
+      for (const group of [...this.sessionless]) group.abort(ABORTED.closed);
+      this.unattended.abortAll(ABORTED.closed);
       this.streams.close();
       await this.store.close();
       const cleaned$ = this.idle$.pipe(filter(() => counts.cleanup === 0));

@@ -32,6 +32,8 @@ export interface Evictable {
   /** Whether a client is connected and waiting for it. */
   readonly connected?: boolean;
   readonly session?: Session;
+  /** The subject, or else the session's id. Callers with neither count as one. */
+  readonly caller: string | undefined;
   abort(message: string): void;
 }
 
