@@ -11,14 +11,15 @@ import type { Kind, McpCall } from 'mcp-rx';
  * - `skipped`: the upstream sent something that belongs to no call and is unusable, such as a line that is not JSON.
  * - `stderr`: a child process wrote a line there. It is the child's own text, so log it as data.
  */
-export type ProxyEvent = { readonly upstream: string } & (
+export type ProxyEvent = { readonly upstream: string } & UpstreamEvent;
+
+export type UpstreamEvent =
   | { readonly type: 'up'; readonly shared: boolean; readonly protocolVersion: string }
   | { readonly type: 'down'; readonly shared: boolean; readonly error: Error; readonly retryMs: number }
   | { readonly type: 'failed'; readonly error: Error; readonly call: FailedCall }
   | { readonly type: 'left-out' | 'skipped'; readonly error: Error }
-  | { readonly type: 'collision'; readonly kind: Kind; readonly key: string; readonly keptBy: string }
-  | { readonly type: 'stderr'; readonly line: string }
-);
+  | { readonly type: 'collision'; readonly kind: Kind | 'event'; readonly key: string; readonly keptBy: string }
+  | { readonly type: 'stderr'; readonly line: string };
 
 /** The call of a `failed` event. `name` is the listed name of its tool or prompt, or its URI. */
 type FailedCall = Pick<McpCall, 'id' | 'method' | 'name' | 'sessionId'> & { readonly subject?: string };
@@ -35,11 +36,4 @@ export interface UpstreamStatus {
   readonly tools: number;
   /** How many connections are open. For a command, each is a process. */
   readonly connections: number;
-}
-
-/** Where the parts of a proxy send events, errors for `onError`, and notifications for clients. */
-export interface Reporter {
-  emit(this: void, event: ProxyEvent): void;
-  report(this: void, error: unknown): void;
-  notify(this: void, method: string, params?: object, to?: { subject?: string; sessionId?: string }): void;
 }

@@ -1,18 +1,21 @@
-import type { Extension, ExtensionHost, Kind, McpCall, Prompt, Resource, Tool } from 'mcp-rx';
-import type { Observable, Subscription } from 'rxjs';
+import type { Extension, ExtensionHost, McpCall, Prompt, Resource, Tool } from 'mcp-rx';
+import { type EventType, mcpEvents } from 'mcp-rx/events';
+import { type Observable, Subject, type Subscription } from 'rxjs';
+import { EVENTS_CHANGED } from '../common/events.js';
 import { Broadcast } from '../protocol/broadcast.js';
 import { checkOptions, type Rule } from '../protocol/checks.js';
 import { andThen } from '../protocol/eventually.js';
-import { messageOf } from '../protocol/errors.js';
 import { quote } from '../protocol/json.js';
+import { notification, type ServerNotification } from '../protocol/messages.js';
 import { skillMethods } from '../skills/methods.js';
 import { callbackPage, checkCallbacks } from './accounts/callback.js';
 import { withLinkTools } from './accounts/link-tools.js';
 import { describe } from './description.js';
-import type { ProxyEvent, Reporter, UpstreamStatus } from './events.js';
-import { upstreamEvents } from './event-types.js';
+import type { ProxyEvent, UpstreamStatus } from './events.js';
+import { byKind, KINDS, listChanged, type ListKind } from './lists/list.js';
 import { MergedList } from './lists/merged.js';
 import type { ProxyOptions, UpstreamOptions } from './options.js';
+import { reporterFor } from './reporter.js';
 import { type Settings, settingsOf } from './settings.js';
 import { upstreamSkills } from './skills.js';
 import { Upstream } from './upstream.js';
@@ -39,7 +42,6 @@ export interface McpProxy extends Extension {
   oauthCallback(this: void, request: Request): Promise<Response>;
 }
 
-const KINDS = ['tool', 'prompt', 'resource'] as const;
 const GRACE: Rule = [(ms) => typeof ms === 'number' && ms >= 0, 'a number of milliseconds'];
 
 /**
@@ -53,92 +55,96 @@ export function proxy(upstreams: Readonly<Record<string, UpstreamOptions>>, opti
   let subscription: Subscription | undefined;
   const report = (error: unknown): void => host?.report(error);
   const events = new Broadcast<ProxyEvent>(report);
-  const down = new Set<string>();
-  const reporter: Reporter = {
-    report,
-    notify: (method, params, to) => host?.notify(method, params, to),
-    emit(event) {
-      // With no subscriber, an event that removes a definition goes to `onError`. An outage is reported once.
-      const { type, upstream } = event;
-      const notable = type === 'left-out' || (type === 'down' && !down.has(upstream));
-      if (type === 'up') down.delete(upstream);
-      if (type === 'down') down.add(upstream);
-      if (type === 'collision' || (notable && !events.observed)) report(errorOf(event));
-      events.next(event);
-    },
-  };
+  const eventTypesChanged$ = new Subject<ServerNotification>();
+  const notify: ExtensionHost['notify'] = (method, params, to) =>
+    method === EVENTS_CHANGED ? eventTypesChanged$.next(notification(method)) : host?.notify(method, params, to);
+
+  const find = (name: string): Upstream | undefined => all.find((upstream) => upstream.settings.name === name);
   const create = (settings: Settings, since: number): Upstream =>
-    new Upstream(settings, reporter, since, (kind) => lists[kind].check());
+    new Upstream(settings, reporterFor(settings.name, events, { report, notify }), since, {
+      find,
+      onList: (kind) => lists[kind].check(),
+    });
   let all = settingsOf(upstreams, options).map((settings) => create(settings, 0));
   const settings = (): Settings[] => all.map((upstream) => upstream.settings);
   checkCallbacks(settings());
   const retiring = new Set<Upstream>();
-  const resource = new MergedList('resource', () => all, reporter);
-  const listOf = (kind: Kind): MergedList => new MergedList(kind, () => all, reporter, resource);
-  const lists = { tool: listOf('tool'), prompt: listOf('prompt'), resource };
 
-  const eventTypes = upstreamEvents(() => all);
+  const resources = new MergedList('resource', () => all);
+  const lists = byKind((kind) => (kind === 'resource' ? resources : new MergedList(kind, () => all, resources)));
+  const whyUnknown = (kind: ListKind, call: McpCall): Error | undefined =>
+    all.map((upstream) => upstream.lists.whyUnknown(kind, call)).find(Boolean);
+  const eventTypes = mcpEvents({
+    async events(call) {
+      const types = (await lists.event.for(call)) as EventType[];
+      // "Not found" would end a subscription that only has to wait for its upstream.
+      const error = !types.some(({ name }) => name === call.name) && whyUnknown('event', call);
+      if (error) throw error;
+      return types;
+    },
+  });
 
+  /** Changes to the `wanted` upstreams. One that `keeps` approves stays as it is. */
   async function replace(
     wanted: Settings[],
-    keeps: (old: Upstream, next: Settings) => boolean,
+    keeps: (old: Settings, next: Settings) => boolean,
     given: GraceOptions,
   ): Promise<void> {
     checkOptions('proxy', given, { graceMs: GRACE });
     if (subscription?.closed) throw new Error('proxy: its server has been closed.');
     checkCallbacks(wanted);
     if (host) for (const { accounts } of wanted) accounts?.start(host);
-    const before = new Map(all.map((upstream) => [upstream.settings.name, upstream]));
-    const started = new Map<string, Upstream>();
-    all = wanted.map((settings) => {
-      const old = before.get(settings.name);
-      if (old && keeps(old, settings) && before.delete(settings.name)) return old;
-      return started.set(settings.name, create(settings, old?.since ?? Date.now())).get(settings.name)!;
+    const before = all;
+    all = wanted.map((next) => {
+      const old = find(next.name);
+      return old && keeps(old.settings, next) ? old : create(next, old?.since ?? Date.now());
     });
-    if (!host || before.size + started.size === 0) return;
-    for (const [name, upstream] of started) if (!before.has(name)) upstream.start();
-    const closings = [...before].map(async ([name, old]) => {
+    const removed = before.filter((upstream) => !all.includes(upstream));
+    const added = all.filter((upstream) => !before.includes(upstream));
+    if (!host || removed.length + added.length === 0) return;
+    const closings = removed.map(async (old) => {
       retiring.add(old);
-      down.delete(name);
-      await old.close(given.graceMs ?? 30_000, started.get(name));
+      await old.close(given.graceMs ?? 30_000);
       retiring.delete(old);
     });
-    for (const kind of KINDS) reporter.notify(`notifications/${kind}s/list_changed`);
-    eventTypes.changed();
+    for (const upstream of added) upstream.start(removed.find((old) => old.settings.name === upstream.settings.name));
+    for (const kind of KINDS) notify(listChanged(kind));
     await Promise.all(closings);
   }
 
   return {
     events$: events.values$,
     async update(entries, given = {}) {
-      const same = ({ settings }: Upstream, { identity }: Settings): boolean =>
-        identity.every((item, at) => item === settings.identity[at]);
+      const same = (old: Settings, next: Settings): boolean => next.identity.every((it, at) => it === old.identity[at]);
       await replace(settingsOf(entries, options), same, given);
     },
     async restart(name, given = {}) {
-      const wanted = settings();
-      if (!wanted.some((it) => it.name === name)) throw new TypeError(`proxy: there is no upstream ${quote(name)}.`);
-      await replace(wanted, ({ settings }) => settings.name !== name, given);
+      if (!find(name)) throw new TypeError(`proxy: there is no upstream ${quote(name)}.`);
+      await replace(settings(), (old) => old.name !== name, given);
     },
-    status: () => Object.fromEntries(all.map((upstream) => [upstream.settings.name, upstream.status()])),
+    status: () => Object.fromEntries(all.map(({ settings, health }) => [settings.name, health.status()])),
     oauthCallback: (request) => callbackPage(request, settings()),
     tools: (call: McpCall) =>
       andThen(lists.tool.for(call), (tools) => withLinkTools(tools as Tool[], settings(), call)) as
         Tool[] | Promise<Tool[]>,
     prompts: (call: McpCall) => lists.prompt.for(call) as Prompt[] | Promise<Prompt[]>,
-    resources: (call: McpCall) => lists.resource.for(call) as Resource[] | Promise<Resource[]>,
+    resources: (call: McpCall) => resources.for(call) as Resource[] | Promise<Resource[]>,
     capabilities: eventTypes.capabilities,
-    methods: { ...skillMethods(upstreamSkills(() => all, resource)), ...eventTypes.methods },
-    listen: (filter, call) => eventTypes.listen?.(filter, call),
+    methods: { ...skillMethods(upstreamSkills(() => all, resources)), ...eventTypes.methods },
+    listen: ({ eventsListChanged }) =>
+      eventsListChanged === true ? { agreed: { eventsListChanged }, notifications$: eventTypesChanged$ } : undefined,
     describe: (call) => describe(all, call),
     listedName: (call) => lists.tool.listedName(call),
-    whyUnknown: (call) => all.map((upstream) => upstream.whyUnknown(call)).find(Boolean),
+    whyUnknown: (call) => whyUnknown(call.method === 'tools/call' ? 'tool' : 'prompt', call),
     start(given) {
       if (host) throw new TypeError('proxy: it belongs to another server already. Call proxy() once for each server.');
       for (const { accounts } of settings()) accounts?.start(given);
       host = given;
       eventTypes.start?.(host);
-      subscription = host.received$.subscribe((received) => all.forEach((it) => it.onNotification(received)));
+      subscription = host.received$.subscribe((received) => {
+        if (received.method !== 'notifications/roots/list_changed' || received.sessionId === undefined) return;
+        for (const { connections } of all) connections.ofSession(received)?.rootsChanged();
+      });
       for (const upstream of all) upstream.start();
     },
     async close() {
@@ -146,21 +152,4 @@ export function proxy(upstreams: Readonly<Record<string, UpstreamOptions>>, opti
       await Promise.all([eventTypes.close?.(), ...[...all, ...retiring].map((upstream) => upstream.close(0))]);
     },
   };
-}
-
-function errorOf(event: ProxyEvent): Error {
-  const upstream = `proxy: the upstream ${quote(event.upstream)}`;
-  if (event.type === 'collision') {
-    const { kind, key, keptBy } = event;
-    const has = `${upstream} has the ${kind} ${quote(key)}`;
-    if (keptBy === event.upstream) return new Error(`${has} twice, so the second is left out.`);
-    const fix =
-      kind === 'resource'
-        ? 'Give one of them another URI in map'
-        : 'Give one of them another prefix, or rename it in map';
-    return new Error(`${has}, which ${quote(keptBy)} has already, so it is left out. ${fix}.`);
-  }
-  const cause = 'error' in event ? event.error : undefined;
-  const what = event.type === 'down' ? 'is down' : 'has something that is left out';
-  return new Error(`${upstream} ${what}: ${JSON.stringify(messageOf(cause))}`, { cause });
 }

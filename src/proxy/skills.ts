@@ -1,4 +1,4 @@
-import type { Definition, McpCall, Resource } from 'mcp-rx';
+import type { McpCall, Resource } from 'mcp-rx';
 import { normalizeUri } from '../protocol/uri.js';
 import type { Skill, SkillSource } from '../skills/methods.js';
 import type { MergedList } from './lists/merged.js';
@@ -14,16 +14,17 @@ export function upstreamSkills(upstreams: () => readonly Upstream[], resources: 
 }
 
 /** A skill is passed on only if this upstream serves each of its files, under the URI that the entry names. */
-async function skillsOf(upstream: Upstream, served: Set<Definition>, call: McpCall): Promise<Skill[]> {
-  if (!hasSkills(upstream.serverFor(call)) || upstream.hides('resource', call)) return [];
+async function skillsOf(upstream: Upstream, served: Set<unknown>, call: McpCall): Promise<Skill[]> {
+  if (!hasSkills(upstream.lists.serverFor(call)) || upstream.lists.hides('resource', call)) return [];
   const files = new Map<string, Resource>();
-  for (const [key, { definition }] of upstream.listFor('resource', call)?.byKey ?? []) {
-    if (definition?.uri && served.has(definition) && normalizeUri(definition.uri) === key) files.set(key, definition);
+  for (const [key, { definition }] of upstream.lists.listFor('resource', call)?.byKey ?? []) {
+    if (definition?.uri && served.has(definition) && normalizeUri(definition.uri) === key)
+      files.set(key, definition as Resource);
   }
-  const connection = files.size > 0 && (await upstream.connections.listersFor(call, true)).find(Boolean);
+  const connection = files.size > 0 && (await upstream.connections.listerFor(call, true));
   if (!connection) return [];
-  const signal = AbortSignal.timeout(upstream.settings.clientLimits.connectMs);
-  const entries = await listSkills(connection.client, upstream, signal).finally(connection.hold());
+  const signal = AbortSignal.timeout(upstream.settings.limits.connectMs);
+  const entries = await listSkills(connection.client, upstream.reporter, signal).finally(connection.hold());
 
   return entries.flatMap((entry) => {
     const named = urisOf(entry).map((uri) => normalizeUri(uri));

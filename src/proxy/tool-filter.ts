@@ -1,5 +1,6 @@
 import { type Fields, quote } from '../protocol/json.js';
 import { shownName } from './lists/names.js';
+import type { UpstreamOptions } from './options.js';
 
 /** Editors have several names for these two options. */
 export const INCLUDE_KEYS = ['includeTools', 'allowedTools', 'enabledTools', 'enabled_tools', 'tools'];
@@ -21,20 +22,27 @@ export function filterKeyError(entry: Fields): string | undefined {
   return key && `the key ${quote(key)} is unknown. Use includeTools or excludeTools.`;
 }
 
-/** A tool must be in every allow list, and in no deny list. A deny list also takes listed names and wildcards. */
-export function toolFilter(entry: Fields, prefix: string): ToolFilter {
+/** Merges an entry's lists into two. A tool must be in every allow list, and in no deny list. */
+export function mergeToolLists(entry: Fields): Pick<UpstreamOptions, 'includeTools' | 'excludeTools'> {
   const listsOf = (keys: string[]): string[][] => keys.flatMap((key) => (entry[key] ? [entry[key] as string[]] : []));
   const includes = listsOf(INCLUDE_KEYS).filter((list) => !list.includes('*'));
   const excludes = listsOf(EXCLUDE_KEYS).flat();
-  // A leading `*` must not match within the prefix, which would hide every tool.
-  const denies = (pattern: string, tool: unknown): boolean =>
-    typeof tool === 'string' &&
-    (matches(pattern, tool) || (!pattern.startsWith('*') && matches(pattern, shownName(prefix, tool))));
   return {
-    offers: (tool) => includes.every((list) => list.includes(tool)) && !excludes.some((it) => denies(it, tool)),
+    includeTools: includes[0]?.filter((name) => includes.every((list) => list.includes(name))),
+    excludeTools: excludes.length > 0 ? excludes : undefined,
+  };
+}
+
+/** `excludeTools` also takes prefixed names and wildcards. */
+export function toolFilter({ includeTools, excludeTools = [] }: UpstreamOptions, prefix: string): ToolFilter {
+  // A leading `*` must not match within the prefix, which would hide every tool.
+  const denies = (pattern: string, tool: string): boolean =>
+    matches(pattern, tool) || (!pattern.startsWith('*') && matches(pattern, shownName(prefix, tool)));
+  return {
+    offers: (tool) => (includeTools?.includes(tool) ?? true) && !excludeTools.some((it) => denies(it, tool)),
     unmatched: (tools) => [
-      ...includes.flat().filter((name) => !tools.includes(name)),
-      ...excludes.filter((pattern) => !tools.some((tool) => denies(pattern, tool))),
+      ...(includeTools ?? []).filter((name) => !tools.includes(name)),
+      ...excludeTools.filter((pattern) => !tools.some((tool) => denies(pattern, tool))),
     ],
   };
 }

@@ -17,8 +17,8 @@ import {
 import { type Fields, isObject, quote } from '../../protocol/json.js';
 import { revisionOf } from '../../protocol/revisions.js';
 
-/** They speak of the hop to the upstream. A client would take them for faults of its own, and might send again. */
-const OF_THE_HOP = [PARSE_ERROR, INVALID_REQUEST, HEADER_MISMATCH, UNSUPPORTED_VERSION];
+/** Errors about the gateway's own request. A client would take them for its own mistakes, and might send again. */
+const PROTOCOL_ERRORS = [PARSE_ERROR, INVALID_REQUEST, HEADER_MISMATCH, UNSUPPORTED_VERSION];
 
 /** The proxy writes these itself. What is public to an upstream's cache hint may be behind the proxy's auth. */
 const OWN_FIELDS = ['resultType', 'ttlMs', 'cacheScope', '_meta'];
@@ -44,8 +44,9 @@ export function resultFor(call: McpCall, upstream: string, { result, error }: Se
   if (error) {
     const { code, message, data } = error;
     if (code === MISSING_CAPABILITY && revisionOf(call.protocolVersion).sessions) throw new ToolError(message);
-    const ofTheHop = OF_THE_HOP.includes(code) || (code === METHOD_NOT_FOUND && call.method !== 'completion/complete');
-    throw ofTheHop ? new McpError(INTERNAL_ERROR, message) : new McpError(code, message, data);
+    const isOurs =
+      PROTOCOL_ERRORS.includes(code) || (code === METHOD_NOT_FOUND && call.method !== 'completion/complete');
+    throw isOurs ? new McpError(INTERNAL_ERROR, message) : new McpError(code, message, data);
   }
   const passed: Fields = Object.fromEntries(Object.entries(result).filter(([field]) => !OWN_FIELDS.includes(field)));
   const meta = metaToPass(result._meta);
@@ -82,6 +83,9 @@ export function outage(
   const message = `The server ${quote(upstream)} ${what} The call ${mayHaveRun ? 'may have run' : 'has not run'}.`;
   return new ToolError(message, { reason: 'upstream-down', ...options });
 }
+
+export const removed = (upstream: string): ToolError =>
+  outage(upstream, 'has been removed, or the gateway is shutting down.', false);
 
 /** What a caller is told of a call that got no response. The cause may hold a URL or a child's stderr, and stays here. */
 export function failureFor(upstream: string, cause: unknown, sent = true): ToolError {

@@ -14,14 +14,9 @@ const EVERY_CAPABILITY: ClientCapabilities = {
   extensions: APPS,
 };
 
-/** The caller that a connection belongs to. */
-export interface Owner {
-  /** The recipient of notifications that belong to no call. An anonymous caller without a session has none. */
-  readonly to?: { readonly subject?: string; readonly sessionId?: string };
-}
-
-export function ownerOf({ sessionId, auth }: McpCall): Owner {
-  return { to: sessionId === undefined ? auth && { subject: auth.subject } : { sessionId } };
+/** The recipient of a caller's notifications that belong to no call. An anonymous caller without a session has none. */
+export function recipientOf({ sessionId, auth }: McpCall): { subject?: string; sessionId?: string } | undefined {
+  return sessionId === undefined ? auth && { subject: auth.subject } : { sessionId };
 }
 
 /** Identifies a caller: its session, or else its channel or its subject. An anonymous HTTP request has no key. */

@@ -1,18 +1,25 @@
-import { callState, type ClientCapabilities, type Kind, type McpCall, ToolError } from 'mcp-rx';
+import { callState, type ClientCapabilities, type McpCall, ToolError } from 'mcp-rx';
 import { andThen, type Eventually } from '../../protocol/eventually.js';
 import { quote } from '../../protocol/json.js';
 import { Losses } from '../../protocol/losses.js';
 import { type Evict, Pool } from '../../protocol/pool.js';
-import type { Route } from '../calls/flight.js';
-import type { ListView } from '../lists/mirror.js';
-import type { Settings } from '../settings.js';
-import { callerKey, capabilitiesFor, ownerOf } from './caller.js';
-import type { ConnectionOptions, ServerDescription, UpstreamConnection } from './connection.js';
+import { removed } from '../calls/outcome.js';
+import type { ListView } from '../lists/cache.js';
+import { byKind, type List, type ListKind } from '../lists/list.js';
+import type { Credentials, Settings } from '../settings.js';
+import { callerKey, capabilitiesFor } from './caller.js';
+import { Connection, type ConnectionHost, type ConnectionOptions } from './connection.js';
 
-/** Supplies the lists to callers with equal capabilities. If its connection has gone, it keeps the last lists. */
+/** The connection that a call goes on, and the credentials that it is sent with. */
+export interface Route {
+  readonly connection: Connection;
+  readonly credentials?: Credentials;
+}
+
+/** What callers with equal capabilities share. Once its connection has been taken over, it keeps the last lists. */
 interface Profile {
-  readonly connection?: UpstreamConnection;
-  readonly views: Readonly<Record<Kind, ListView>>;
+  readonly connection?: Connection;
+  readonly lists: Readonly<Record<ListKind, ListView>>;
 }
 
 const MAX_PROFILES = 8;
@@ -20,138 +27,148 @@ const MAX_PROFILES = 8;
 /**
  * Decides which connection to an upstream serves a caller.
  *
- * An upstream may list other tools for other capabilities, so each set of capabilities has a connection that belongs to
- * nobody. If the upstream has state, a caller gets a connection of its own at its first call. For a command it takes
- * over that of its profile, so that one client costs one process.
+ * An upstream may list other tools for other capabilities, so each set of capabilities has a profile, whose connection
+ * belongs to nobody. If the upstream has state, a caller gets a pooled connection of its own at its first call. For a
+ * command it takes over that of its profile, so that one client costs one process. With per-caller credentials there
+ * are no profiles.
  */
 export class Connections {
-  /** The upstream's description from the latest handshake. */
-  server?: ServerDescription;
+  /** By the JSON of their capabilities. */
   private readonly profiles = new Map<string, Profile>();
-  private readonly pool: Pool<UpstreamConnection>;
+  private readonly pool: Pool<Connection>;
   private readonly losses = new Losses();
   /** With per-caller credentials: the route of each call, by the call's state. */
   private readonly routes = new WeakMap<object, Route>();
-  private readonly firstCapabilities: ClientCapabilities;
+  /** The profile that opens with the proxy. */
   private readonly firstKey: string;
+  private readonly settings: Settings;
   private firstIsUsed = false;
+  private closed = false;
 
-  constructor(
-    private readonly settings: Settings,
-    private readonly open: (options: ConnectionOptions) => UpstreamConnection,
-  ) {
+  constructor(private readonly host: ConnectionHost) {
+    const settings = (this.settings = host.settings);
     const { name, share, limits } = settings;
     const busy = `The server ${quote(name)} is busy with ${limits.connections} other callers. Try again shortly.`;
     this.pool = new Pool(
       { max: limits.connections, idleMs: limits.idleMs },
       () => new ToolError(busy, { reason: 'queue-full' }),
     );
-    this.firstCapabilities = share ? capabilitiesFor(settings) : {};
-    this.firstKey = JSON.stringify(this.firstCapabilities);
+    this.firstKey = JSON.stringify(share ? capabilitiesFor(settings) : {});
   }
 
   /** The connection that opens with the proxy, unless a caller has taken it over. */
-  get first(): UpstreamConnection | undefined {
+  get first(): Connection | undefined {
     return this.profiles.get(this.firstKey)?.connection;
   }
 
   /** Whether callers need a connection each. An HTTP server that gives no session id has nowhere to keep their state. */
   get isolates(): boolean {
-    const { server, settings } = this;
+    const { server, settings } = this.host;
     if (settings.share) return false;
-    if (!server) return typeof settings.target !== 'string';
+    if (!server) return !settings.url;
     return server.sessions && (server.transport !== 'http' || server.sessionId !== undefined);
   }
 
-  /** With per-caller credentials, the proxy has none to open a connection with. */
   start(ready?: Promise<unknown>): void {
-    if (!this.settings.credentials) this.openProfile({ capabilities: this.firstCapabilities, ready });
-  }
-
-  all(): UpstreamConnection[] {
-    return [...[...this.profiles.values()].flatMap(({ connection }) => connection ?? []), ...this.pool.members()];
-  }
-
-  views(kind: Kind): ListView[] {
-    const profiles = [...this.profiles.values()].map(({ views }) => views[kind]);
-    return [...profiles, ...this.pool.members().map(({ mirrors }) => mirrors[kind])];
-  }
-
-  /** The list that a caller sees now. */
-  viewFor(kind: Kind, call?: McpCall): ListView | undefined {
-    const own = call && this.ownConnection(call)?.mirrors[kind];
-    if (own?.list || this.settings.credentials) return own;
-    const view = call && this.profiles.get(this.profileKey(call))?.views[kind];
-    return view?.list ? view : this.profiles.get(this.firstKey)?.views[kind];
-  }
-
-  ownConnection(call: McpCall): UpstreamConnection | undefined {
-    const key = this.poolKey(call);
-    if (key !== undefined) return this.pool.get(key);
-    return this.settings.credentials && this.routes.get(callState(call))?.connection;
-  }
-
-  ofSession(session: Pick<McpCall, 'sessionId' | 'auth'>): UpstreamConnection | undefined {
-    return this.pool.get(callerKey(session)!);
-  }
-
-  /** The connections that supply a caller's lists. With `fresh`, the last lists of a profile do not suffice. */
-  listersFor(call: McpCall, fresh: boolean): Eventually<(UpstreamConnection | undefined)[]> {
-    if (this.settings.credentials) return andThen(this.withCredentials(call), ({ connection }) => [connection]);
-    const own = this.ownConnection(call);
-    if (own?.options.eager) return [own];
-    const profile = this.profiles.get(this.profileKey(call));
-    const suffices = !fresh && profile && Object.values(profile.views).every(({ list }) => list);
-    if (!this.server || this.first?.error || suffices)
-      return [own, (profile ?? this.profiles.get(this.firstKey))?.connection];
-    // A server asks for roots as it starts, and only a connection's owner can be asked.
-    const asksRoots = this.isolates && call.peer?.session && capabilitiesFor(this.settings, call).roots;
-    return asksRoots && !own ? [this.acquire(this.poolKey(call)!, call, true)] : [own, this.profileFor(call)];
-  }
-
-  /** The route of a call or a subscription. It opens the caller's connection, if that has none yet. */
-  route(call: McpCall): Eventually<Route> {
-    const { settings, isolates } = this;
-    if (!isolates) return settings.credentials ? this.withCredentials(call) : { connection: this.profileFor(call) };
-    const key = this.poolKey(call);
-    const server = `The server ${quote(settings.name)}`;
-    if (key === undefined) {
-      throw new ToolError(
-        `${server} keeps state for each caller, and this request has neither a session nor a signed-in caller. Use a ` +
-          'revision with sessions, or give the gateway auth, or set share: true to let all callers share that state.',
-      );
-    }
-    return andThen(call.peer?.session?.claim?.() ?? 0, (moves) => {
-      const loss = this.losses.lossOf(key, moves);
-      if (loss) {
-        this.losses.record(key, moves);
-        const cause =
-          loss === 'moved'
-            ? 'the session has moved to another gateway instance (the proxy needs sticky routing)'
-            : 'its connection was closed to make room (limits.connections)';
-        const lost = `${server} has lost the state from earlier calls, because ${cause}.`;
-        if (this.pool.get(key)?.strays.called) void this.pool.evict(key);
-        throw new ToolError(`${lost} This call has not run. The next call starts with new state.`);
-      }
-      return settings.credentials ? this.withCredentials(call) : { connection: this.acquire(key, call) };
-    });
+    if (!this.settings.credentials) this.openProfile(this.firstKey, ready);
   }
 
   /** Closes each connection when its calls have ended, or after `graceMs`. */
   async close(graceMs: number): Promise<void> {
+    this.closed = true;
     await Promise.all(this.all().map((connection) => connection.drain(graceMs)));
     await this.pool.close();
   }
 
-  private get isUniform(): boolean {
-    return this.settings.share || this.server?.sessions === false;
+  all(): Connection[] {
+    return [...[...this.profiles.values()].flatMap(({ connection }) => connection ?? []), ...this.pool.members()];
+  }
+
+  /** The distinct lists that any caller sees. */
+  lists(kind: ListKind): List[] {
+    const holders = [...this.profiles.values(), ...this.pool.members()];
+    return [...new Set(holders.flatMap(({ lists }) => lists[kind].list ?? []))];
+  }
+
+  /** The list that a caller sees now. */
+  viewFor(kind: ListKind, call?: McpCall): ListView | undefined {
+    const own = call && this.ownConnection(call)?.lists[kind];
+    if (own?.list || this.settings.credentials) return own;
+    const view = call && this.profiles.get(this.profileKey(call))?.lists[kind];
+    return view?.list ? view : this.profiles.get(this.firstKey)?.lists[kind];
+  }
+
+  ownConnection(call: McpCall): Connection | undefined {
+    const key = this.ownKey(call);
+    if (key !== undefined) return this.pool.get(key);
+    return this.settings.credentials && this.routes.get(callState(call))?.connection;
+  }
+
+  ofSession(session: Pick<McpCall, 'sessionId' | 'auth'>): Connection | undefined {
+    return this.pool.get(callerKey(session)!);
+  }
+
+  /** The token that a caller's lists must have been read with. */
+  tokenOf(call: McpCall): string | undefined {
+    return this.settings.credentials && this.routes.get(callState(call))?.credentials?.token;
+  }
+
+  /** The connection that reads a caller's lists. Without `fresh`, there is none if a profile's last lists are complete. */
+  listerFor(call: McpCall, fresh: boolean): Eventually<Connection | undefined> {
+    if (this.settings.credentials) return andThen(this.withCredentials(call), ({ connection }) => connection);
+    const own = this.ownConnection(call);
+    if (own) return own;
+    const profile = this.profiles.get(this.profileKey(call));
+    const suffices = !fresh && profile && Object.values(profile.lists).every(({ list }) => list);
+    if (!this.host.server || this.first?.error || suffices) return profile ? profile.connection : this.first;
+    // A server asks for roots as it starts, and only a connection's owner can be asked.
+    const asksRoots = this.isolates && call.peer?.session && capabilitiesFor(this.settings, call).roots;
+    return asksRoots ? this.acquire(this.ownKey(call)!, call) : this.profileFor(call);
+  }
+
+  /** The route of a call or a subscription. It opens the caller's connection, if that has none yet. */
+  route(call: McpCall): Eventually<Route> {
+    const { credentials, name } = this.settings;
+    if (!this.isolates) return credentials ? this.withCredentials(call) : { connection: this.profileFor(call) };
+    const key = this.ownKey(call);
+    if (key === undefined) {
+      throw new ToolError(
+        `The server ${quote(name)} keeps state for each caller, and this request has neither a session nor a signed-in ` +
+          'caller. Use a revision with sessions, or give the gateway auth, or set share: true to let all callers share that state.',
+      );
+    }
+    return andThen(call.peer?.session?.claim?.() ?? 0, (moves) => {
+      this.checkState(key, moves);
+      return credentials ? this.withCredentials(call) : { connection: this.acquire(key, call) };
+    });
+  }
+
+  /** Throws, once, if the state of a caller's earlier calls is lost. `moves` counts its session's changes of instance. */
+  private checkState(key: string, moves: number): void {
+    const loss = this.losses.lossOf(key, moves);
+    if (!loss) return;
+    this.losses.record(key, moves);
+    if (this.pool.get(key)?.calls.called) void this.pool.evict(key);
+    const cause =
+      loss === 'moved'
+        ? 'the session has moved to another gateway instance (the proxy needs sticky routing)'
+        : 'its connection was closed to make room (limits.connections)';
+    const lost = `The server ${quote(this.settings.name)} has lost the state from earlier calls, because ${cause}.`;
+    throw new ToolError(`${lost} This call has not run. The next call starts with new state.`);
+  }
+
+  private open(options: ConnectionOptions): Connection {
+    if (this.closed) throw removed(this.settings.name);
+    return new Connection(this.host, options);
   }
 
   private profileKey(call: McpCall): string {
-    return this.isUniform ? this.firstKey : JSON.stringify(capabilitiesFor(this.settings, call));
+    const isUniform = this.settings.share || this.host.server?.sessions === false;
+    return isUniform ? this.firstKey : JSON.stringify(capabilitiesFor(this.settings, call));
   }
 
-  private poolKey(call: McpCall): string | undefined {
+  /** The key of a caller's own connection, if it can have one. */
+  private ownKey(call: McpCall): string | undefined {
     const { settings } = this;
     const key = (settings.credentials ? !settings.share : this.isolates) ? callerKey(call) : undefined;
     // A connection declares its capabilities once, and one subject may use several clients.
@@ -160,84 +177,65 @@ export class Connections {
       : `${key} ${JSON.stringify(capabilitiesFor(settings, call))}`;
   }
 
-  private profileFor(call: McpCall): UpstreamConnection {
+  private profileFor(call: McpCall): Connection {
     const key = this.profileKey(call);
     this.firstIsUsed ||= key === this.firstKey;
-    const known = this.profiles.get(key)?.connection;
-    return known ?? this.openProfile({ capabilities: JSON.parse(key) as ClientCapabilities, ready: this.vacate() });
+    return this.profiles.get(key)?.connection ?? this.openProfile(key, this.closeUnusedFirst());
   }
 
-  private openProfile(options: Omit<ConnectionOptions, 'eager'>): UpstreamConnection {
-    const key = JSON.stringify(options.capabilities);
+  private openProfile(key: string, ready?: Promise<unknown>): Connection {
+    const lists = this.profiles.get(key)?.lists;
     this.profiles.delete(key);
     const oldest = [...this.profiles].find(([it, { connection }]) => it !== this.firstKey && !connection?.used);
     if (oldest && this.profiles.size >= MAX_PROFILES && this.profiles.delete(oldest[0])) {
       void oldest[1].connection?.close();
     }
-    const connection = this.open({ ...options, eager: true });
-    this.profiles.set(key, { connection, views: connection.mirrors });
+    const connection = this.open({ capabilities: JSON.parse(key) as ClientCapabilities, lists, ready });
+    this.profiles.set(key, { connection, lists: connection.lists });
     return connection;
   }
 
-  /** Takes the connection from a profile, which keeps its lists as they are now. */
-  private detach(key: string): UpstreamConnection | undefined {
-    const { connection } = this.profiles.get(key) ?? {};
-    if (!connection) return undefined;
-    const { tool, prompt, resource } = connection.mirrors;
-    const views = { tool: { list: tool.list }, prompt: { list: prompt.list }, resource: { list: resource.list } };
-    this.profiles.set(key, { views });
+  /** Takes a process from its profile, which keeps its lists as they are now. */
+  private takeProcess(key: string): Connection | undefined {
+    const connection = this.settings.url ? undefined : this.profiles.get(key)?.connection;
+    if (connection) this.profiles.set(key, { lists: byKind((kind) => ({ list: connection.lists[kind].list })) });
     return connection;
   }
 
-  /** Ends the first process if no caller has needed it. It may hold a lock that the next one needs. */
-  private vacate(): Promise<void> | undefined {
-    if (this.firstIsUsed || typeof this.settings.target === 'string') return undefined;
-    return this.detach(this.firstKey)?.close();
-  }
-
-  private acquire(key: string, call: McpCall, eager = false): UpstreamConnection {
-    const capabilities = capabilitiesFor(this.settings, call);
-    const isCommand = typeof this.settings.target !== 'string';
-    return this.pooled(key, call, () => {
-      const spare = isCommand ? this.detach(JSON.stringify(capabilities)) : undefined;
-      const connection = spare ?? this.open({ capabilities, eager: eager || isCommand, ready: this.vacate() });
-      connection.strays.belongTo(ownerOf(call), call);
-      if (spare && capabilities.roots) spare.rootsChanged();
-      return connection;
-    });
+  /** The first process may hold a lock that the next one needs, so it ends if no caller has needed it. */
+  private closeUnusedFirst(): Promise<void> | undefined {
+    return this.firstIsUsed ? undefined : this.takeProcess(this.firstKey)?.close();
   }
 
   private withCredentials(call: McpCall): Eventually<Route> {
     return andThen(this.settings.credentials!(call), (given) => {
-      const own = this.poolKey(call);
+      const own = this.ownKey(call);
       // Callers with other credentials never share a session, or lists.
       const key = own ?? JSON.stringify([given.headers, given.fetch && call.auth?.subject]);
       const credentials = { ...given, token: own && JSON.stringify([call.auth?.token, call.auth?.scopes]) };
-      const connection = this.pooled(key, own === undefined ? undefined : call, () => {
-        const capabilities = capabilitiesFor(this.settings, own === undefined ? undefined : call);
-        const opened = this.open({ capabilities, credentials, eager: true });
-        if (own !== undefined) opened.strays.belongTo(ownerOf(call), call);
-        return opened;
-      });
-      connection.setCredentials(credentials);
-      const route = { connection, credentials };
+      const route = { connection: this.acquire(key, own === undefined ? undefined : call, credentials), credentials };
+      route.connection.setCredentials(credentials);
       this.routes.set(callState(call), route);
       return route;
     });
   }
 
-  /** The token that a caller's lists must have been read with. */
-  tokenOf(call: McpCall): string | undefined {
-    return this.settings.credentials && this.routes.get(callState(call))?.credentials?.token;
-  }
-
-  /** A connection ends with its owner's session or channel. If it ends sooner to make room, the owner is told. */
-  private pooled(key: string, owner: McpCall | undefined, open: () => UpstreamConnection): UpstreamConnection {
+  /** A pooled connection ends with its owner's session or channel. If it is evicted at the cap, the owner is told. */
+  private acquire(key: string, owner: McpCall | undefined, credentials?: Credentials): Connection {
     const known = this.pool.get(key);
     if (known) return known;
+    const open = (): Connection => {
+      const capabilities = capabilitiesFor(this.settings, owner);
+      const lists = credentials ? undefined : byKind((kind) => this.viewFor(kind, owner) ?? {});
+      const taken = this.takeProcess(JSON.stringify(capabilities));
+      const connection = taken ?? this.open({ capabilities, credentials, lists, ready: this.closeUnusedFirst() });
+      connection.calls.owner = owner;
+      taken?.rootsChanged();
+      return connection;
+    };
     const scope = owner?.peer?.session ?? (owner?.peer?.channelId === undefined ? undefined : owner.peer);
     const defer = (evict: Evict): (() => void) =>
       scope?.defer?.(() => (this.losses.record(key, 0), evict())) ?? (() => undefined);
-    return this.pool.add(key, open, { defer }, ({ strays }) => strays.called && this.losses.recordClosed(key));
+    return this.pool.add(key, open, { defer }, ({ calls }) => calls.called && this.losses.recordClosed(key));
   }
 }

@@ -4,8 +4,10 @@ import { unrefTimer } from '../../protocol/time.js';
 import { needsLogin } from '../calls/outcome.js';
 import type { UpstreamStatus } from '../events.js';
 import type { Settings } from '../settings.js';
-import type { UpstreamConnection } from './connection.js';
+import type { Connection } from './connection.js';
 import type { Connections } from './connections.js';
+
+const isUp = ({ state }: Connection): boolean => state === 'up';
 
 /** The state of an upstream, as its connections report it. */
 export class Health {
@@ -20,12 +22,12 @@ export class Health {
   /** A process that ends is noticed at once, but an HTTP server that goes away has to be pinged. */
   start(): void {
     const { connections, settings } = this;
-    if (typeof settings.target !== 'string') return;
+    if (!settings.url) return;
     const ticks$ = unrefTimer(settings.limits.pingMs).pipe(take(1), repeat());
     this.pings = ticks$.subscribe(() => {
-      const connection = connections.first ?? connections.all().findLast(({ isUp }) => isUp);
+      const connection = connections.first ?? connections.all().findLast(isUp);
       // A busy SSE server may be slow to respond, and its connection would be replaced with its calls.
-      if (connection?.server?.transport === 'http' || !connection?.strays.busy) connection?.requestHealthCheck();
+      if (connection?.server?.transport === 'http' || !connection?.calls.busy) connection?.requestHealthCheck();
     });
   }
 
@@ -33,9 +35,11 @@ export class Health {
     this.pings?.unsubscribe();
   }
 
-  status(tools: number): UpstreamStatus {
-    const connections = this.connections.all().filter(({ isUp }) => isUp).length;
-    return { ...this.current, tools: this.current.state === 'up' ? tools : 0, connections };
+  status(): UpstreamStatus {
+    const { connections, current } = this;
+    const lists = current.state === 'up' ? connections.lists('tool') : [];
+    const tools = Math.max(0, ...lists.map(({ entries }) => entries.filter(({ definition }) => definition).length));
+    return { ...current, tools, connections: connections.all().filter(isUp).length };
   }
 
   /** A caller has no credentials to connect with. */
@@ -45,21 +49,20 @@ export class Health {
   }
 
   /** For a URL, the first connection speaks for all, and its outage or recovery is passed on to them. */
-  report(connection: UpstreamConnection, error?: Error): void {
+  report(connection: Connection, error?: Error): void {
     const { connections, settings, current } = this;
     const state = !error ? 'up' : needsLogin(error) ? 'needs-login' : 'down';
-    const isUrl = typeof settings.target === 'string';
-    const monitor = isUrl ? connections.first : undefined;
+    const monitor = settings.url ? connections.first : undefined;
     if ((monitor && connection !== monitor) || (state === 'up' && current.state === 'up')) return;
     const others = connections.all().filter((other) => other !== connection);
     // One caller's process, or one caller's credentials, say nothing of the others'.
-    const isPersonal = !isUrl || (!monitor && state === 'needs-login');
-    if (error && isPersonal && others.some(({ isUp }) => isUp)) return;
+    const isPersonal = !settings.url || (!monitor && state === 'needs-login');
+    if (error && isPersonal && others.some(isUp)) return;
     const changed = state !== current.state;
     this.current = { state, since: changed ? Date.now() : current.since, ...(error && { error: messageOf(error) }) };
     for (const other of changed && monitor ? others : []) {
       if (error) other.requestHealthCheck();
-      else other.responded();
+      else other.resetBackOff();
     }
   }
 }

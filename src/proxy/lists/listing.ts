@@ -1,8 +1,7 @@
-import type { Kind } from 'mcp-rx';
 import { arrayOf, FLAG, OBJECT, type Rule, TEXT } from '../../protocol/checks.js';
 import { isRole } from '../../protocol/content.js';
 import { type Fields, isObject } from '../../protocol/json.js';
-import { normalizeUri } from '../../protocol/uri.js';
+import type { ListKind } from './list.js';
 
 /** No real schema nests deeper, and one that does could overflow the stack of recursive code. */
 const MAX_DEPTH = 100;
@@ -39,7 +38,7 @@ const AUDIENCE = arrayOf([isRole, 'a role']);
 const PRIORITY: Rule = [(value) => typeof value === 'number' && value >= 0 && value <= 1, 'from 0 to 1'];
 
 /** Clients parse a list as a whole, and refuse all of it for one entry that breaks these. */
-const RULES: Readonly<Record<Kind, Rules>> = {
+const RULES: Readonly<Record<ListKind, Rules>> = {
   tool: {
     ...COMMON,
     name: line(256),
@@ -61,14 +60,8 @@ const RULES: Readonly<Record<Kind, Rules>> = {
     size: NUMBER,
     annotations: shaped({ audience: AUDIENCE, priority: PRIORITY, lastModified: TEXT }, 'annotations of a resource'),
   },
+  event: { ...COMMON, name: line(256) },
 };
-
-/** The name or canonical URI that identifies an entry or a definition. */
-export function keyOf(kind: Kind, { name, uri, uriTemplate }: Partial<Record<string, unknown>>): string {
-  if (kind !== 'resource') return name as string;
-  const key = typeof uriTemplate === 'string' ? uriTemplate : (uri as string);
-  return key.includes('{') ? key : normalizeUri(key);
-}
 
 /** An entry's JSON, or an empty string if it nests too deep. */
 export function textOf(listing: Fields): string {
@@ -76,7 +69,7 @@ export function textOf(listing: Fields): string {
 }
 
 /** Normalizes an upstream's entry to the form that clients accept, or throws if that is not possible. */
-export function usableListing(kind: Kind, given: Fields, text: string): Fields {
+export function usableListing(kind: ListKind, given: Fields, text: string): Fields {
   if (text === '') throw new Error(`it nests deeper than ${MAX_DEPTH} levels`);
   if (text.length > MAX_ENTRY_LENGTH) throw new Error(`it is longer than ${MAX_ENTRY_LENGTH} characters`);
   if (text.split('"x-mcp-header":').length - 1 > MAX_HEADER_PARAMS) {

@@ -1,24 +1,22 @@
-import type { Definition, Kind, McpCall, Resource } from 'mcp-rx';
+import type { Definition, McpCall, Resource } from 'mcp-rx';
 import { all, andThen, type Eventually } from '../../protocol/eventually.js';
 import { type Fields, isObject } from '../../protocol/json.js';
 import { normalizeUri } from '../../protocol/uri.js';
-import type { Reporter } from '../events.js';
 import type { Upstream } from '../upstream.js';
-import { keyOf } from './listing.js';
-import type { Entry, MirroredList } from './mirror.js';
+import { type Entry, entryAt, keyOf, type List, type Listed, type ListKind } from './list.js';
 import { defaultPrefix } from './names.js';
-import { entryAt, withPage } from './references.js';
+import { withPage } from './references.js';
 
 /** An upstream's claim to a name or URI. */
 interface Claim {
   readonly upstream: Upstream;
   readonly entry: Entry;
-  definition: Definition;
+  definition: Listed;
   key: string;
 }
 
 interface Merged {
-  readonly definitions: readonly Definition[];
+  readonly definitions: readonly Listed[];
   /** The claims that hold, in the order of `definitions`. */
   readonly claims: ReadonlyMap<Entry, Claim>;
   readonly keys: ReadonlyMap<unknown, Claim>;
@@ -26,7 +24,7 @@ interface Merged {
 
 /** Memoizes merges in a trie, keyed by their input lists. A merge is garbage-collected with any of those lists. */
 interface MergeCache {
-  readonly next: WeakMap<MirroredList, MergeCache>;
+  readonly next: WeakMap<List, MergeCache>;
   all?: Merged;
 }
 
@@ -38,28 +36,27 @@ export class MergedList {
   private readonly cache: MergeCache = { next: new WeakMap() };
   private readonly collisions = new Set<string>();
   /** A moved page stays one definition, with one state of its operators. */
-  private readonly moved = new WeakMap<Definition, Definition>();
+  private readonly moved = new WeakMap<Listed, Listed>();
 
   constructor(
-    private readonly kind: Kind,
+    private readonly kind: ListKind,
     private readonly upstreams: () => readonly Upstream[],
-    private readonly reporter: Reporter,
     private readonly resources?: MergedList,
   ) {}
 
   /** Waits for pending reads. A call waits for the upstreams that may have its name, and for the rest if none has. */
-  for(call: McpCall): Eventually<readonly Definition[]> {
+  for(call: McpCall): Eventually<readonly Listed[]> {
     const { kind } = this;
     const { name } = call;
     const upstreams = this.upstreams();
-    const settle = (some: readonly Upstream[]): Eventually<unknown> => all(some, (it) => it.settled(kind, call));
+    const settle = (some: readonly Upstream[]): Eventually<unknown> => all(some, (it) => it.lists.settled(kind, call));
     if (call.method.endsWith('/list')) return andThen(settle(upstreams), () => this.listed(call));
     const known = this.merged(call);
     const claim = known.keys.get(name);
     const likely = upstreams.filter(
       (upstream) =>
         (kind === 'resource' || name?.startsWith(upstream.settings.prefix)) &&
-        (!claim || (upstream.since <= claim.entry.since && upstream.isStarting(kind, call))),
+        (!claim || (upstream.since <= claim.entry.since && upstream.lists.isStarting(kind, call))),
     );
     if (claim && likely.length === 0) return known.definitions;
     return andThen(settle(likely), () => {
@@ -80,7 +77,7 @@ export class MergedList {
     if (call.name === undefined || keys.has(call.name)) return undefined;
     const uiOf = ({ definition }: Entry): unknown => (definition?.listing._meta as Fields | undefined)?.ui;
     const candidates = this.upstreams().flatMap((upstream) => {
-      const list = upstream.listFor('tool', call);
+      const list = upstream.lists.listFor('tool', call);
       const entry = list?.byKey.get(call.name!);
       if (!entry || !list!.entries.some((it) => it.page ?? uiOf(it))) return [];
       const ui = uiOf(entry);
@@ -90,36 +87,36 @@ export class MergedList {
   }
 
   /** An upstream that is down is not listed, but keeps its names, so that no other takes over its calls. */
-  private listed(call: McpCall): Eventually<readonly Definition[]> {
+  private listed(call: McpCall): Eventually<readonly Listed[]> {
     const { kind, resources } = this;
     const { claims, definitions } = this.merged(call);
-    const hidden = this.upstreams().filter((upstream) => upstream.hides(kind, call));
+    const hidden = this.upstreams().filter((upstream) => upstream.lists.hides(kind, call));
     const shown = [...claims.values()].filter(({ upstream, entry }) => !entry.unlisted && !hidden.includes(upstream));
     if (!shown.some(({ entry }) => entry.page)) {
       return shown.length === definitions.length ? definitions : shown.map(({ definition }) => definition);
     }
-    const read = all(this.upstreams(), (upstream) => upstream.settled('resource', call));
+    const read = all(this.upstreams(), (upstream) => upstream.lists.settled('resource', call));
     return andThen(read, () => {
       const pages = resources!.merged(call);
       return shown.map(({ upstream, definition, entry: { page } }) => {
-        const uri = page && shownUri(pages, upstream.listFor('resource', call), page);
-        return uri === page ? definition : withPage(definition, page!, uri);
+        const uri = page && shownUri(pages, upstream.lists.listFor('resource', call), page);
+        return uri === page ? definition : withPage(definition as Definition, page!, uri);
       });
     });
   }
 
-  private withLinked(call: McpCall): readonly Definition[] {
+  private withLinked(call: McpCall): readonly Listed[] {
     const { definitions, keys } = this.merged(call);
     if (this.kind !== 'resource' || call.name === undefined) return definitions;
-    const linked = this.upstreams().flatMap((upstream) => upstream.linked(call) ?? [])[0];
+    const linked = this.upstreams().flatMap((upstream) => upstream.lists.references.linked(call) ?? [])[0];
     return linked && !keys.has(keyOf('resource', linked.listing)) ? [...definitions, linked] : definitions;
   }
 
   private merged(call?: McpCall): Merged {
-    const lists: [Upstream, MirroredList][] = [];
+    const lists: [Upstream, List][] = [];
     let node = this.cache;
     for (const upstream of this.upstreams()) {
-      const list = upstream.listFor(this.kind, call);
+      const list = upstream.lists.listFor(this.kind, call);
       if (!list) continue;
       lists.push([upstream, list]);
       if (!node.next.has(list)) node.next.set(list, { next: new WeakMap() });
@@ -129,7 +126,7 @@ export class MergedList {
   }
 
   /** In a collision the older entry wins. Between entries of the same age, the order of the upstreams decides. */
-  private merge(lists: readonly [Upstream, MirroredList][]): Merged {
+  private merge(lists: readonly [Upstream, List][]): Merged {
     const { kind } = this;
     const claims = lists.flatMap(([upstream, { entries }]) =>
       entries.flatMap((entry): Claim[] => {
@@ -141,7 +138,7 @@ export class MergedList {
     for (const claim of claims.toSorted((a, b) => a.entry.since - b.entry.since)) {
       if (keys.has(claim.key) && keys.get(claim.key)!.upstream !== claim.upstream) this.movePage(claim);
       const kept = keys.get(claim.key);
-      if (kept) this.collide(claim.upstream.settings.name, claim.key, kept.upstream.settings.name);
+      if (kept) this.reportCollision(claim, kept.upstream.settings.name);
       else keys.set(claim.key, claim);
     }
     // Templates are tried in order, so a new one must not come ahead of one that overlaps it.
@@ -160,16 +157,16 @@ export class MergedList {
     this.moved.set(definition, claim.definition);
   }
 
-  private collide(upstream: string, key: string, keptBy: string): void {
-    const mark = JSON.stringify([upstream, key, keptBy]);
+  private reportCollision({ upstream, key }: Claim, keptBy: string): void {
+    const mark = JSON.stringify([upstream.settings.name, key, keptBy]);
     if (this.collisions.has(mark) || this.collisions.size >= MAX_COLLISIONS) return;
     this.collisions.add(mark);
-    this.reporter.emit({ type: 'collision', upstream, kind: this.kind, key, keptBy });
+    upstream.reporter.emit({ type: 'collision', kind: this.kind, key, keptBy });
   }
 }
 
 /** The URI that clients use for an upstream's resource. There is none if it is hidden, or another upstream has it. */
-function shownUri({ claims, keys }: Merged, list: MirroredList | undefined, own: string): string | undefined {
+function shownUri({ claims, keys }: Merged, list: List | undefined, own: string): string | undefined {
   const entry = list && entryAt(list, own);
   const claim = entry && claims.get(entry);
   if (!claim) return undefined;

@@ -2,7 +2,7 @@ import type { Definition, McpCall } from 'mcp-rx';
 import { type Fields, isObject, withoutUndefined } from '../../protocol/json.js';
 import { MAX_URI_LENGTH, normalizeUri } from '../../protocol/uri.js';
 import { callerKey } from '../connections/caller.js';
-import type { Entry, MirroredList } from './mirror.js';
+import { type Entry, entryAt, type List } from './list.js';
 
 /** The keys of `_meta` under which older hosts look for a tool's page. */
 const OLD_PAGE_KEYS = ['ui/resourceUri', 'openai/outputTemplate'];
@@ -24,12 +24,6 @@ export function withPage(tool: Definition, page: string, uri: string | undefined
   return tool.with({ _meta: { ...swap(meta), ...(isObject(meta.ui) && { ui: swap(meta.ui) }) } });
 }
 
-/** The entry that serves one of the upstream's own URIs. It may be hidden. */
-export function entryAt({ byKey, entries }: MirroredList, uri: string): Entry | undefined {
-  if (uri.length > MAX_URI_LENGTH) return undefined;
-  return byKey.get(normalizeUri(uri)) ?? entries.find(({ template }) => template?.has(uri));
-}
-
 /**
  * The resources that an upstream refers to without listing them: the pages of its tools, and the links in its results.
  * Each passes `map` like a listed one. A URI that a listed resource or template has stays with it, and with its guards.
@@ -38,12 +32,15 @@ export class References {
   private readonly entries = new Map<string, Entry>();
   /** The upstream's URIs, by the caller that got the link and the URI that it got. */
   private readonly links = new Map<string, string>();
-  private readonly lists = new WeakMap<MirroredList, { resources: MirroredList; list: MirroredList }>();
+  private readonly lists = new WeakMap<List, { resources: List; list: List }>();
 
-  constructor(private readonly entryOf: (listing: Fields) => Entry) {}
+  constructor(
+    private readonly resourcesFor: (call: McpCall) => List | undefined,
+    private readonly entryOf: (uri: string) => Entry,
+  ) {}
 
   /** A list of resources with the pages of these tools. */
-  withPages(resources: MirroredList, tools: MirroredList): MirroredList {
+  withPages(resources: List, tools: List): List {
     const known = this.lists.get(tools);
     if (known?.resources === resources) return known.list;
     const uris = tools.entries.flatMap(({ page }) => (page === undefined || entryAt(resources, page) ? [] : page));
@@ -55,7 +52,7 @@ export class References {
   }
 
   /** The result of a tool or a prompt, with the URIs under which this caller can read what it refers to. */
-  relink(result: Fields, resources: () => MirroredList | undefined, call: McpCall): Fields {
+  relink(result: Fields, call: McpCall): Fields {
     const relink = (block: Fields): Fields => {
       const { type, uri, resource, content } = block;
       if (isObject(content)) return { ...block, content: relink(content) };
@@ -64,14 +61,14 @@ export class References {
       return type === 'resource_link' ? { ...block, ...shown(uri) } : block;
     };
     const shown = (uri: unknown): Fields | undefined => {
-      const list = resources();
+      const list = this.resourcesFor(call);
       return list && typeof uri === 'string' ? { uri: this.link(uri, list, call) } : undefined;
     };
-    const field = { 'tools/call': 'content', 'prompts/get': 'messages' }[call.method];
-    return field ? { ...result, [field]: (result[field] as Fields[]).map(relink) } : result;
+    const field = call.method === 'tools/call' ? 'content' : 'messages';
+    return { ...result, [field]: (result[field] as Fields[]).map(relink) };
   }
 
-  private link(uri: string, resources: MirroredList, call: McpCall): string {
+  private link(uri: string, resources: List, call: McpCall): string {
     if (uri.length > MAX_URI_LENGTH) return uri;
     const listed = entryAt(resources, uri);
     if (listed?.template) return listed.template.shown(uri);
@@ -83,13 +80,14 @@ export class References {
   }
 
   /** The resource that a call names, if its caller has got a link to it. */
-  linked(resources: MirroredList, call: McpCall): Definition | undefined {
+  linked(call: McpCall): Entry['definition'] {
+    const resources = this.resourcesFor(call);
     const uri = this.links.get(linkKey(call, call.name!));
-    return uri === undefined || entryAt(resources, uri) ? undefined : this.entryFor(uri).definition;
+    return uri === undefined || !resources || entryAt(resources, uri) ? undefined : this.entryFor(uri).definition;
   }
 
   private entryFor(uri: string): Entry {
-    return remember(this.entries, uri, this.entries.get(uri) ?? { ...this.entryOf({ uri }), unlisted: true });
+    return remember(this.entries, uri, this.entries.get(uri) ?? { ...this.entryOf(uri), unlisted: true });
   }
 }
 

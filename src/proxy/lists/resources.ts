@@ -1,42 +1,28 @@
-import { type Context, type Definition, type Kind, type McpCall, type ReadResourceResult, resource } from 'mcp-rx';
-import {
-  catchError,
-  concat,
-  defer,
-  EMPTY,
-  finalize,
-  map,
-  mergeMap,
-  NEVER,
-  type Observable,
-  of,
-  repeat,
-  throwError,
-} from 'rxjs';
-import { isPromise } from '../../protocol/eventually.js';
+import { type Context, type Definition, type McpCall, type ReadResourceResult, resource } from 'mcp-rx';
+import { catchError, EMPTY, map, type Observable, of, throwError } from 'rxjs';
 import type { Fields } from '../../protocol/json.js';
 import { normalizeUri } from '../../protocol/uri.js';
 import { compileTemplate } from '../../protocol/uri-template.js';
 import { isVariable, parseTemplate } from '../../protocol/uris/parse.js';
 import { completers } from '../calls/completion.js';
-import { forward, type Reachable } from '../calls/forward.js';
+import { type CallTarget, forward } from '../calls/forward.js';
 import { isAbsent } from '../calls/outcome.js';
-import type { Entry, MirroredList } from './mirror.js';
+import type { Entry, List } from './list.js';
+import type { References } from './references.js';
 
 /** Each variable of a template adds to the time that every read takes. */
 const MAX_VARIABLES = 64;
 
-export interface ListedUpstream extends Reachable {
-  /** Whether another upstream has taken its place, and has not been removed or closed since. */
-  readonly isReplaced: boolean;
-  listFor(kind: Kind, call: McpCall): MirroredList | undefined;
+/** What a definition needs of its upstream. */
+export interface ResourceTarget extends CallTarget {
+  readonly lists: { readonly references: References; listFor(kind: 'resource', call: McpCall): List | undefined };
+  /** Emits when the resource has changed, or may have. */
+  watch(uri: string, call: McpCall): Observable<unknown>;
 }
 
-export interface ProxiedDefinition {
+interface ProxiedResource {
   readonly definition: Definition;
   readonly template?: Entry['template'];
-  /** Called with the definition that `map` returned for it. */
-  shownAs?(mapped: Definition): void;
 }
 
 /** The text of a template up to its first variable, and the rest. */
@@ -46,7 +32,7 @@ function split(template: string): [head: string, tail: string] {
 }
 
 /** A resource, or a template, that an upstream reads and watches. */
-export function resourceOf(listing: Fields, owner: ListedUpstream): ProxiedDefinition {
+export function resourceOf(listing: Fields, upstream: ResourceTarget): ProxiedResource {
   const { name, uri, uriTemplate } = listing as { name: string; uri: string; uriTemplate?: string };
   const [head, tail] = uriTemplate === undefined ? [uri, ''] : split(uriTemplate);
   let shownHead = head;
@@ -57,13 +43,13 @@ export function resourceOf(listing: Fields, owner: ListedUpstream): ProxiedDefin
     if (shownHead !== head && !shown.startsWith(shownHead)) return undefined;
     const own = shownHead === head ? shown : head + shown.slice(shownHead.length);
     // A template must not bypass what `map` has done to a single resource, such as hiding it.
-    return owner.listFor('resource', call)?.byKey.has(normalizeUri(own)) ? undefined : own;
+    return upstream.lists.listFor('resource', call)?.byKey.has(normalizeUri(own)) ? undefined : own;
   };
   const read = (_variables: unknown, context: Context): Observable<ReadResourceResult | undefined> => {
     const shown = context.call.params.uri as string;
     const own = upstreamUri(shown, context.call);
     if (own === undefined) return of(undefined);
-    return forward(owner, { uri: own }, context).pipe(
+    return forward(upstream, { uri: own }, context).pipe(
       map((result) => {
         const contents = (result.contents as Fields[]).map((it) => (it.uri === own ? { ...it, uri: shown } : it));
         return { ...result, contents } as unknown as ReadResourceResult;
@@ -73,18 +59,7 @@ export function resourceOf(listing: Fields, owner: ListedUpstream): ProxiedDefin
   };
   const watch = (_variables: unknown, { uri: shown, call }: { uri: string; call: McpCall }): Observable<unknown> => {
     const own = upstreamUri(shown, call);
-    if (own === undefined) return EMPTY;
-    const watch$ = defer(() => {
-      const route = owner.route(call);
-      return isPromise(route) ? route : of(route);
-    }).pipe(
-      mergeMap(({ connection }) =>
-        connection.watches.of(own, connection.server?.sessions === false).pipe(finalize(connection.hold())),
-      ),
-    );
-    // The subscription moves on with a restart, during which an update may have been missed.
-    const moved$ = defer(() => (owner.isReplaced ? of(undefined) : NEVER));
-    return concat(watch$, moved$).pipe(repeat());
+    return own === undefined ? EMPTY : upstream.watch(own, call);
   };
 
   const variables = uriTemplate === undefined ? [] : parseTemplate(uriTemplate).filter(isVariable);
@@ -92,23 +67,22 @@ export function resourceOf(listing: Fields, owner: ListedUpstream): ProxiedDefin
   const complete = completers(
     variables.map((variable) => variable.name),
     { type: 'ref/resource', uri: uriTemplate },
-    owner,
+    upstream,
   );
   const match = uriTemplate === undefined ? undefined : compileTemplate(uriTemplate);
   return {
     template: match && {
       has: (own) => [true, false].some((keepOrigin) => match(normalizeUri(own, { keepOrigin }))),
       shown: (own) => (own.startsWith(head) ? shownHead + own.slice(head.length) : own),
+      moveTo(template = '') {
+        const [newHead, newTail] = split(template);
+        if (newTail !== tail) throw new TypeError('It may change a template only ahead of its first variable.');
+        shownHead = newHead;
+      },
     },
     definition:
       uriTemplate === undefined
         ? resource({ listing, name, uri, read, watch, rerun: false })
         : resource({ listing, name, uriTemplate, read, watch, complete, rerun: false }),
-    shownAs(mapped) {
-      if (uriTemplate === undefined) return;
-      const [newHead, newTail] = split(mapped.uriTemplate ?? '');
-      if (newTail !== tail) throw new TypeError('It may change a template only ahead of its first variable.');
-      shownHead = newHead;
-    },
   };
 }

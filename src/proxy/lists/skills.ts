@@ -1,28 +1,20 @@
 import type { McpClient } from 'mcp-rx/client';
-import { mergeMap, type MonoTypeOperatorFunction } from 'rxjs';
 import { listOf } from '../../protocol/checks.js';
 import { messageOf } from '../../protocol/errors.js';
 import { type Fields, isObject } from '../../protocol/json.js';
 import { normalizeUri } from '../../protocol/uri.js';
 import { MANIFEST, type SkillEntry, SKILLS } from '../../skills/methods.js';
-import type { Reporter } from '../events.js';
-import type { Settings } from '../settings.js';
-import { keyOf } from './listing.js';
+import type { Reporter } from '../reporter.js';
+import { keyOf } from './list.js';
 
 const MAX_PAGES = 100;
 
-/** Whom a failure of `skills/list` is reported for. It costs the upstream only its skills. */
-interface Owner {
-  readonly settings: Settings;
-  readonly reporter: Reporter;
-}
-
 export const hasSkills = (server: McpClient['server']): boolean => Boolean(server?.capabilities.extensions?.[SKILLS]);
 
-/** An upstream's `skills/list`, without its malformed entries. */
-export async function listSkills(client: McpClient, owner: Owner, signal: AbortSignal): Promise<SkillEntry[]> {
+/** An upstream's `skills/list`, without its malformed entries. A failure costs the upstream only its skills. */
+export async function listSkills(client: McpClient, reporter: Reporter, signal: AbortSignal): Promise<SkillEntry[]> {
   const report = (problem: string, cause?: unknown): void =>
-    owner.reporter.emit({ type: 'left-out', upstream: owner.settings.name, error: new Error(problem, { cause }) });
+    reporter.emit({ type: 'left-out', error: new Error(problem, { cause }) });
   const entries: unknown[] = [];
   try {
     for (let pages = 0, cursor: unknown; pages === 0 || cursor; pages++) {
@@ -65,18 +57,8 @@ export function urisOf({ uri, resources }: SkillEntry): string[] {
   return [uri, ...(resources === 'dynamic' ? [] : resources.map((file) => file.uri))];
 }
 
-/** A server need not show the files of its skills in `resources/list`, but the proxy reads only what is listed. */
-export function withSkillFiles(
-  client: McpClient,
-  owner: Owner,
-  signal: AbortSignal,
-): MonoTypeOperatorFunction<Fields[]> {
-  return mergeMap((listings) =>
-    hasSkills(client.server) ? listSkills(client, owner, signal).then((it) => withFilesOf(it, listings)) : [listings],
-  );
-}
-
-function withFilesOf(entries: SkillEntry[], listings: Fields[]): Fields[] {
+/** Adds the files of skills to a list of resources. A server need not list them, but the proxy reads only what is listed. */
+export function withSkillFiles(listings: Fields[], entries: SkillEntry[]): Fields[] {
   const listed = new Set(listings.map((listing) => keyOf('resource', listing)));
   const unlisted = new Map(entries.flatMap(urisOf).map((uri) => [normalizeUri(uri), uri]));
   const added = [...unlisted].filter(([key]) => !listed.has(key));
