@@ -77,7 +77,7 @@ export function checkEntry(label: string, name: string, entry: Fields): Upstream
 function checkUrl(label: string, url: unknown): string | undefined {
   if (url == null) return undefined;
   if (!isHttpUrl(url)) throw new TypeError(`${label}: url must be an http or https URL.`);
-  const { username, password, href } = new URL(url);
+  const { username, password } = new URL(url);
   if (username || password) throw new TypeError(`${label} has credentials in its url. They go in headers.`);
-  return href;
+  return `${url}`.trim();
 }

@@ -1,6 +1,5 @@
-export type { PerUserOptions } from './accounts/options.js';
 export { readMcpConfig } from './config/read.js';
-export type { ApiEntry, ConfigInput, ConfigProblem, McpConfig, McpConfigOptions } from './config/types.js';
+export type { ApiEntry, ConfigProblem, McpConfig } from './config/types.js';
 export type { UpstreamStatus } from './events.js';
 export type { UpstreamOptions } from './options.js';
 export { type McpProxy, proxy } from './proxy.js';

@@ -84,7 +84,7 @@ export function proxy(upstreams: Readonly<Record<string, UpstreamOptions>>, opti
     },
   });
 
-  /** Changes to the `wanted` upstreams. One that `keeps` approves stays as it is. */
+  /** Replaces the upstreams with `wanted`. One for which `keeps` is true keeps its connections. */
   async function replace(
     wanted: Settings[],
     keeps: (old: Settings, next: Settings) => boolean,

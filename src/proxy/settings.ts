@@ -18,8 +18,11 @@ export interface Credentials {
   readonly token?: string;
 }
 
+type TransportOption = 'command' | 'args' | 'env' | 'cwd' | 'url' | 'headers' | 'fetch' | 'protocolVersion';
+type KeptOptions = Pick<UpstreamOptions, TransportOption | 'share' | 'asks' | 'instructions'>;
+
 /** An upstream's options, checked and with their defaults. */
-export interface Settings extends UpstreamOptions, ToolFilter, Pick<ProxyOptions, 'map'> {
+export interface Settings extends KeptOptions, ToolFilter, Pick<ProxyOptions, 'map'> {
   readonly name: string;
   readonly prefix: string;
   readonly limits: ClientLimits & typeof DEFAULT_LIMITS & { readonly connections: number };
@@ -58,7 +61,7 @@ function withDefaults(label: string, name: string, entry: Fields, options: Proxy
   const given = checkEntry(label, name, entry);
   const { url, headers, fetch, prefix = defaultPrefix(name) } = given;
   const oauth = perUserOptions(label, entry);
-  const accounts = oauth && new Accounts({ name, prefix, url: url as string, fetch }, oauth);
+  const accounts = oauth && new Accounts({ name, prefix, url: new URL(url!).href, fetch }, oauth);
   const headersOf = url && typeof headers === 'function' ? headers : undefined;
   const fromHeaders = (call: McpCall): Eventually<Credentials> =>
     andThen(headersOf!(call), (values) => {

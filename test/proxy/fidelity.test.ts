@@ -46,6 +46,18 @@ describe('callers', () => {
     expect(namesOf(await client().list('tools'))).toEqual(['a_hi', 'a_ask_model']);
   });
 
+  test("are told if their own connection's list differs from the one that they were shown", async () => {
+    const sessions = new Set();
+    // The first two sessions are the gateway's shared connections.
+    const tools = ({ sessionId }) => [saying('hi'), ...(sessions.add(sessionId).size > 2 ? [saying('mine')] : [])];
+    const ada = gateway({ a: served({ tools }, { protocolVersion: SESSION }) }).client();
+    expect(namesOf(await ada.list('tools'))).toEqual(['a_hi']);
+    const heard = await listening(ada);
+    await ada.callTool('a_hi');
+    await heard('tools/list_changed');
+    expect(namesOf(await ada.list('tools'))).toEqual(['a_hi', 'a_mine']);
+  });
+
   test('give no roots unless asks has them', async () => {
     const declared = async (more) =>
       JSON.parse(

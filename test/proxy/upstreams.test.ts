@@ -47,7 +47,7 @@ describe('entries', () => {
     [{ a: { command: 'x', url: 'http://localhost' } }, /has both/],
     [{ mcpServers: { a: { command: 'x' } } }, /Pass the file's mcpServers/],
     [{ a: { command: 'x', args: '-y z' } }, /"a": args must be an array/],
-    [{ a: { url: 'localhost:3000' } }, /url must be an http or https URL/],
+    [{ a: { url: 'localhost:3000/?key=hush' } }, /url must be an http or https URL\.$/],
     [{ a: { url: new URL('ws://localhost') } }, /"a": url must be an http or https URL/],
     [{ a: { url: 'http://ada:hush@localhost' } }, /"a" has credentials in its url. They go in headers.$/],
     [{ a: { url: 'http://localhost', headers: { key: 'a\nb' } } }, /headers must be .* one-line strings/],
@@ -186,6 +186,7 @@ describe('an upstream that talks nonsense', () => {
     const client = gateway({ a: upstream }, { limits: { listPages: 5 } }).client();
     expect(namesOf(await client.list('tools'))).toEqual(['a_loop']);
     expect([await client.list('prompts'), await client.list('resources')]).toEqual([[], []]);
+    await expect(client.request('prompts/get', { name: 'a_p0' })).rejects.toThrow(/"a" could not list its prompts/);
   });
 
   test.each([

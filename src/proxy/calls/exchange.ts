@@ -74,7 +74,7 @@ export function exchange(
           // Any other notification would pass for the gateway's own. List and resource changes have their own streams.
           if (isProgress(message) || isLog(message)) pending.notify(message);
           if (!isResponse(message)) return;
-          // Inline, a tool's logs and progress come whole. One that runs only as a task says so, and has not started.
+          // Tasks are not offered at first, since a task's logs and progress are lost. This error means that it has not run.
           if (!asTask && needsTasks(message)) return send(true);
           responded = true;
           connection.resetBackOff();

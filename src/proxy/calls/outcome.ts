@@ -20,7 +20,7 @@ import { revisionOf } from '../../protocol/revisions.js';
 /** Errors about the gateway's own request. A client would take them for its own mistakes, and might send again. */
 const PROTOCOL_ERRORS = [PARSE_ERROR, INVALID_REQUEST, HEADER_MISMATCH, UNSUPPORTED_VERSION];
 
-/** The proxy writes these itself. What is public to an upstream's cache hint may be behind the proxy's auth. */
+/** The gateway writes these itself. A result that an upstream marks as public may be behind the gateway's auth. */
 const OWN_FIELDS = ['resultType', 'ttlMs', 'cacheScope', '_meta'];
 
 /** By method: the field that makes a result one of that method, and its test. */
@@ -30,7 +30,7 @@ const SHAPES: Readonly<Record<string, readonly [string, (value: unknown) => bool
   'resources/read': ['contents', listOf(isObject)],
 };
 
-/** A `_meta` without the keys that describe one hop. */
+/** A `_meta` without its hop-by-hop keys. */
 export function metaToPass(meta: unknown): Fields | undefined {
   if (!isObject(meta)) return undefined;
   const kept = Object.entries(meta).filter(
@@ -60,7 +60,7 @@ export function resultFor(call: McpCall, upstream: string, { result, error }: Se
   throw new ToolError(`The server ${quote(upstream)} sent a result whose ${shape[0]} is malformed.`);
 }
 
-/** Whether the upstream says that it has no such resource, in either revision's way. */
+/** Whether an error means that the resource does not exist. The revisions use different codes for that. */
 export function isAbsent(error: unknown): boolean {
   if (!(error instanceof McpError)) return false;
   return (

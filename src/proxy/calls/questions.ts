@@ -6,7 +6,7 @@ import type { QuestionMethod } from '../../protocol/questions.js';
 import { metaToPass } from './outcome.js';
 
 /** An upstream's question, as it is put to the caller. */
-export interface Question {
+interface Question {
   readonly method: QuestionMethod;
   readonly params: Fields;
 }
@@ -19,14 +19,14 @@ const KINDS = new Map([
 
 /**
  * The keywords that the specification gives a form. The server checks each answer against the form, and with `pattern`
- * or `$ref` an upstream could make that take for ever.
+ * or `$ref` an upstream could make that check hang.
  */
 const FORM_KEYWORDS = new Set([
   ...['type', 'title', 'description', 'default', 'required', 'format', 'enum', 'enumNames', 'const'],
   ...['minLength', 'maxLength', 'minimum', 'maximum', 'minItems', 'maxItems', 'properties', 'items', 'oneOf', 'anyOf'],
 ]);
 
-/** Throws the error to refuse it with, if it is none that this upstream may ask. */
+/** Validates and sanitizes an upstream's question. It throws if the question is malformed, or its kind is not in `asks`. */
 export function questionFor(asked: { method: string; params?: Fields }, asks: readonly string[]): Question {
   const { method } = asked;
   if (!asks.includes(KINDS.get(method)!))
@@ -44,7 +44,7 @@ export function questionFor(asked: { method: string; params?: Fields }, asks: re
   return { method: method as QuestionMethod, params };
 }
 
-/** A form goes as deep as the choices of a field that takes several. */
+/** Keeps only the form keywords. The deepest schemas of a form are the choices of a multi-select field. */
 function formOf(schema: unknown, depth = 0): Fields {
   if (!isObject(schema) || depth > 3) return {};
   const inner = (it: unknown): Fields => formOf(it, depth + 1);

@@ -6,7 +6,7 @@ import type { ListKind } from './list.js';
 /** No real schema nests deeper, and one that does could overflow the stack of recursive code. */
 const MAX_DEPTH = 100;
 const MAX_ENTRY_LENGTH = 2 ** 20;
-/** Each is compared with all the others, and no HTTP server takes more headers. */
+/** The check for duplicate `x-mcp-header` names is quadratic, and no HTTP server takes more headers. */
 const MAX_HEADER_PARAMS = 100;
 
 type Rules = Readonly<Record<string, Rule>>;

@@ -35,7 +35,7 @@ const MAX_COLLISIONS = 1000;
 export class MergedList {
   private readonly cache: MergeCache = { next: new WeakMap() };
   private readonly collisions = new Set<string>();
-  /** A moved page stays one definition, with one state of its operators. */
+  /** Each moved page is made once, so that its operators keep their state across merges. */
   private readonly moved = new WeakMap<Listed, Listed>();
 
   constructor(

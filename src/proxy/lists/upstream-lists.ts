@@ -86,8 +86,9 @@ export class UpstreamLists {
     const { connections, settings } = this;
     if (!call.name?.startsWith(settings.prefix) || this.listFor(kind, call)) return undefined;
     const { error, state } = connections.ownConnection(call) ?? connections.first ?? {};
-    const failure = error ? failureFor(settings.name, error, false) : outage(settings.name, 'is starting.', false);
-    return this.refusals.get(callState(call)) ?? (state === 'up' ? undefined : failure);
+    const what = state === 'up' ? `could not list its ${kind}s.` : 'is starting.';
+    const failure = error ? failureFor(settings.name, error, false) : outage(settings.name, what, false);
+    return this.refusals.get(callState(call)) ?? failure;
   }
 
   /** Makes a list from what a connection has read. */
