@@ -1,5 +1,5 @@
-import { callState, isQuestion, type McpCall, type McpOperator, type ServerMessage } from 'mcp-rx';
-import { concat, defer, isObservable, Observable, of, throwError } from 'rxjs';
+import { type CallState, callState, isQuestion, type McpOperator, type ServerMessage } from 'mcp-rx';
+import { concat, defer, isObservable, merge, Observable, of, Subject, take, tap, throwError } from 'rxjs';
 import { checkOptions, FLAG } from '../protocol/checks.js';
 import { revisionOf } from '../protocol/revisions.js';
 import { taskHandle } from '../protocol/messages.js';
@@ -14,7 +14,7 @@ export interface DetachOptions {
   readonly required?: boolean;
   /** A call that ends this soon, and has asked nothing, is answered inline. Default: 0, which makes each a task. */
   readonly afterMs?: number;
-  /** How many instances may die under the task before it fails. Above 1, it is also handed over on shutdown. Default: 1. */
+  /** How many instance crashes fail the task. Above 1, it is also handed over on shutdown. Default: 1. */
   readonly attempts?: number;
 }
 
@@ -37,51 +37,36 @@ export function detach(workersNow: () => Workers, options: DetachOptions = {}): 
     }
     return defer(() => {
       const state = callState(call);
-      if (!state.task) return asNewTask(source, call, workers, afterMs, attempts);
+      if (!state.task) return asNewTask(source, state, workers.create(call, attempts), afterMs);
       // The call is a task already: it was resumed, or a `retry` or another `detach` lies outside.
-      if (!(state.task instanceof Worker && state.task.accepted)) return source;
+      if (!(state.task instanceof Worker) || state.task.phase === 'unaccepted') return source;
       state.task.call = state;
       return concat(of(taskHandle(state.task.lease.id)), source);
     });
   };
 }
 
+/** Runs the source, and emits the handle after `afterMs`, or before its first question. Without that it leaves no task. */
 function asNewTask(
   source: Observable<ServerMessage>,
-  call: McpCall,
-  workers: Workers,
+  state: CallState,
+  created: Promise<Worker>,
   afterMs: number,
-  attempts: number,
 ): Observable<ServerMessage> {
   return new Observable((subscriber) => {
     const start = (worker: Worker): void => {
-      subscriber.add(() => worker.accepted || workers.discard(worker.lease));
+      const unlessAccepted = (undo: () => void): void => subscriber.add(() => worker.phase === 'unaccepted' && undo());
+      unlessAccepted(() => worker.discard());
       if (subscriber.closed) return;
       // A parallel run of the same call may have made it a task meanwhile.
-      if (callState(call).task) return void source.subscribe(subscriber);
-      const undo = callState(call).detach(worker);
-      subscriber.add(() => worker.accepted || undo());
-      let announced = false;
-      const announce = (): void => {
-        if (announced) return;
-        announced = true;
-        subscriber.next(taskHandle(worker.lease.id));
-      };
-      subscriber.add(after(afterMs).subscribe(announce));
-      if (subscriber.closed) return;
-      const messages = source.subscribe({
-        next(message) {
-          if (isQuestion(message)) announce();
-          subscriber.next(message);
-        },
-        error: (error) => subscriber.error(error),
-        complete: () => subscriber.complete(),
-      });
-      subscriber.add(messages);
+      if (state.task) return void source.subscribe(subscriber);
+      unlessAccepted(state.detach(worker));
+      const asking$ = new Subject<void>();
+      const due$ = merge(after(afterMs), asking$).pipe(take(1));
+      subscriber.add(due$.subscribe(() => subscriber.next(taskHandle(worker.lease.id))));
+      if (!subscriber.closed)
+        source.pipe(tap((message) => isQuestion(message) && asking$.next())).subscribe(subscriber);
     };
-    workers
-      .create(call, attempts)
-      .then(start)
-      .catch((error) => subscriber.error(error));
+    created.then(start).catch((error) => subscriber.error(error));
   });
 }

@@ -1,104 +1,87 @@
 import { alarm } from '../protocol/time.js';
-import type { StoredTask, TaskRecords, TaskStore, TaskStoreEvents } from './store.js';
+import type { StoredTask, StoreUser, TaskRecords, TaskStore } from './store.js';
 
-interface Kept extends Omit<StoredTask, 'answered' | 'ttlMs' | 'leftMs'> {
-  status: StoredTask['status'];
-  updatedAt: number;
-  state?: string;
-  readonly answers: Map<string, string>;
-  bytes: number;
+interface Entry extends Omit<StoredTask, 'answered' | 'ttlMs' | 'lease'> {
+  readonly answers: ReadonlyMap<string, string>;
+  readonly bytes?: number;
 }
 
 /** What a record costs beside its texts. */
 const OVERHEAD_BYTES = 300;
 
+/** A string takes two bytes a character, unless all of it is Latin-1. */
+const sizeOf = (text: string): number => text.length * (/[\u0100-\uffff]/.test(text) ? 2 : 1);
+
 /** The default store. Its tasks end with the process, so it keeps neither their calls nor their checkpoints. */
 export function memoryTasks(maxBytes: number): TaskStore {
-  return { shared: false, open: (events, { ttlMs }) => open(events, ttlMs, maxBytes) };
+  return { shared: false, open: (user) => open(user, maxBytes) };
 }
 
-function open(events: TaskStoreEvents, ttlMs: number, maxBytes: number): TaskRecords {
+function open(user: StoreUser, maxBytes: number): TaskRecords {
+  const { ttlMs, max } = user.settings;
   /** In the order of their last activity, so the first is the next to expire. */
-  const tasks = new Map<string, Kept>();
-  let bytes = 0;
+  const tasks = new Map<string, Entry>();
+  let used = 0;
   let stopAlarm: (() => void) | undefined;
 
-  const leftMs = ({ updatedAt }: Kept): number => updatedAt + ttlMs - Date.now();
-  const weigh = (task: Kept): void => {
+  function remove(id: string): void {
+    used -= tasks.get(id)?.bytes ?? 0;
+    tasks.delete(id);
+  }
+  function put(id: string, task: Entry): void {
     const texts = [task.owner, task.state ?? '', ...task.answers.values()];
-    bytes -= task.bytes;
-    bytes += task.bytes = texts.reduce((sum, text) => sum + text.length, OVERHEAD_BYTES);
-  };
-  const remove = (id: string): void => {
-    bytes -= tasks.get(id)?.bytes ?? 0;
-    tasks.delete(id);
-  };
-  const expire = (): void => {
-    stopAlarm?.();
+    const bytes = texts.reduce((sum, text) => sum + sizeOf(text), OVERHEAD_BYTES);
+    remove(id);
+    tasks.set(id, { ...task, bytes });
+    used += bytes;
+    stopAlarm ??= alarm(ttlMs, expire);
+  }
+  function expire(): void {
     stopAlarm = undefined;
-    for (const [id, task] of tasks) {
-      if (leftMs(task) > 0) {
-        stopAlarm = alarm(leftMs(task), expire);
-        return;
-      }
+    for (const [id, { updatedAt }] of tasks) {
+      const leftMs = updatedAt + ttlMs - Date.now();
+      if (leftMs > 0) return void (stopAlarm = alarm(leftMs, expire));
       remove(id);
+      user.changed(id);
     }
-  };
-  const find = (id: string): Kept | undefined => {
-    const task = tasks.get(id);
-    return task && leftMs(task) > 0 ? task : undefined;
-  };
-  const change = (id: string, byWorker: boolean, work: (task: Kept) => void): Promise<boolean> => {
-    const task = find(id);
-    if (task?.status !== 'working') return Promise.resolve(false);
-    work(task);
-    task.updatedAt = Date.now();
-    tasks.delete(id);
-    tasks.set(id, task);
-    if (task.status !== 'working') task.answers.clear();
-    weigh(task);
-    events.changed(id, byWorker);
+  }
+  function update(id: string, byWorker: boolean, change: (task: Entry) => Partial<Entry>): Promise<boolean> {
+    const before = tasks.get(id);
+    if (before?.status !== 'working') return Promise.resolve(false);
+    const task = { ...before, ...change(before), updatedAt: Date.now() };
+    put(id, task.status === 'working' ? task : { ...task, answers: new Map() });
+    user.changed(id, byWorker);
     return Promise.resolve(true);
-  };
+  }
 
   return {
-    create({ id, owner }, { max }) {
+    fits: (text) => used + sizeOf(text) < maxBytes,
+    create(id, owner) {
       if (tasks.size >= max) return Promise.resolve(undefined);
       const now = Date.now();
-      const task: Kept = { status: 'working', createdAt: now, updatedAt: now, owner, answers: new Map(), bytes: 0 };
-      tasks.set(id, task);
-      weigh(task);
-      if (!stopAlarm) expire();
+      put(id, { status: 'working', createdAt: now, updatedAt: now, owner, answers: new Map() });
       return Promise.resolve(now);
     },
-    room: () => maxBytes - bytes,
     get(id) {
-      const task = find(id);
-      if (!task) return Promise.resolve(undefined);
-      const expiry = { ttlMs: task.updatedAt - task.createdAt + ttlMs, leftMs: leftMs(task) };
-      return Promise.resolve({ ...task, ...expiry, answered: [...task.answers.keys()] });
+      const task = tasks.get(id);
+      return Promise.resolve(
+        task && {
+          ...task,
+          lease: 1,
+          ttlMs: task.updatedAt - task.createdAt + ttlMs,
+          answered: [...task.answers.keys()],
+        },
+      );
     },
     async answer(id, given) {
-      await change(id, false, ({ answers }) => {
-        for (const [key, answer] of given) if (!answers.has(key)) answers.set(key, answer);
-      });
+      await update(id, false, ({ answers }) => ({ answers: new Map([...given, ...answers]) }));
     },
-    answerTo: (id, key) => Promise.resolve(find(id)?.answers.get(key)),
-    cancel: (id) => change(id, false, (task) => (task.status = 'cancelled')),
-    holds: ({ id }) => Promise.resolve(find(id)?.status === 'working'),
+    answerTo: (id, key) => Promise.resolve(tasks.get(id)?.answers.get(key)),
+    cancel: (id) => update(id, false, () => ({ status: 'cancelled' })),
     write: ({ id }, { state, status }) =>
-      change(id, true, (task) => {
-        task.state = state ?? task.state;
-        task.status = status ?? task.status;
-      }),
-    letGo: () => undefined,
-    decline: () => Promise.resolve(),
-    handOver: () => Promise.resolve(),
-    discard({ id }) {
-      remove(id);
-      if (tasks.size === 0) expire();
-      return Promise.resolve();
-    },
+      update(id, true, (task) => ({ state: state ?? task.state, status: status ?? task.status })),
+    release: () => Promise.resolve(),
+    delete: (id) => Promise.resolve(remove(id)),
     close: () => stopAlarm?.(),
   };
 }

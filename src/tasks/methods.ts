@@ -1,52 +1,46 @@
-import { type Extension, McpError, type ServerNotification } from 'mcp-rx';
-import { distinctUntilChanged, filter, map, merge, type Observable, takeWhile } from 'rxjs';
-import { INTERNAL_ERROR, INVALID_PARAMS } from '../protocol/errors.js';
-import { type Fields, isObject, quote } from '../protocol/json.js';
+import { type Extension, type ExtensionMethod, type McpCall, McpError, type ServerNotification } from 'mcp-rx';
+import { distinctUntilChanged, filter, firstValueFrom, map, merge, type Observable, takeWhile } from 'rxjs';
+import { INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST } from '../protocol/errors.js';
+import { type Fields, isObject, quote, stringifyJson } from '../protocol/json.js';
 import { notification } from '../protocol/messages.js';
 import { answerError, type QuestionMethod } from '../protocol/questions.js';
-import { type Ledger, noRoomFor, orUnavailable, readOnChange } from './ledger.js';
-import { declaresTasks, missingCapability } from './wire.js';
+import { noRoomFor, type Repository, unavailable } from './repository.js';
+import { declaresTasks, describe, missingCapability, type Owner, type State } from './wire.js';
 
 /** For a transport that sets no limit of its own. */
 const MAX_LISTENED = 1000;
+const TASK_ID = /^[\da-f-]{36}$/;
+
+interface Found {
+  readonly id: string;
+  readonly owner: Owner;
+  readonly task: ReturnType<typeof describe>;
+}
 
 /** What a client can ask about its tasks. */
-export function taskMethods(ledgerNow: () => Ledger): Pick<Extension, 'methods' | 'listen'> {
+export function taskMethods(started: () => Repository): Pick<Extension, 'methods' | 'listen'> {
+  /** A method on the task that `taskId` names. The error does not reveal whether another subject has that task. */
+  const method = (
+    run: (found: Found, repository: Repository, params: Fields) => Promise<void> | object,
+  ): ExtensionMethod => ({
+    nameParam: 'taskId',
+    async run(params, { call }) {
+      const { taskId } = params;
+      if (!declaresTasks(call)) throw missingCapability(call.method);
+      if (typeof taskId !== 'string')
+        throw new McpError(INVALID_PARAMS, `taskId must be a string, but it is ${quote(taskId)}.`);
+      const found = await find(started(), taskId, call);
+      if (!found) throw new McpError(INVALID_PARAMS, 'The task is unknown, or has expired. Call its tool again.');
+      return run(found, started(), params);
+    },
+  });
+
   return {
     methods: {
-      'tasks/get': {
-        nameParam: 'taskId',
-        run: async (params, { call }) => (await ledgerNow().require(params, call)).task,
-      },
-      'tasks/update': {
-        nameParam: 'taskId',
-        async run(params, { call }) {
-          const ledger = ledgerNow();
-          const { task } = await ledger.require(params, call);
-          const id = params.taskId as string;
-          const answers = answersIn(params.inputResponses ?? {}, task.inputRequests ?? {});
-          if (answers.length === 0) return;
-          const sealed = await Promise.all(
-            answers.map(async ([key, answer]) => [key, await ledger.seal(id, `answer ${key}`, answer)] as const),
-          );
-          if (!ledger.fits(sealed.reduce((sum, [, { length }]) => sum + length, 0))) {
-            throw new McpError(INTERNAL_ERROR, noRoomFor('this answer', 'maxBytes'));
-          }
-          await orUnavailable(ledger.records.answer(id, sealed));
-        },
-      },
-      'tasks/cancel': {
-        nameParam: 'taskId',
-        async run(params, { call }) {
-          const ledger = ledgerNow();
-          const { name, subject } = (await ledger.require(params, call)).owner;
-          const taskId = params.taskId as string;
-          if (await orUnavailable(ledger.records.cancel(taskId)))
-            ledger.tell({ taskId, status: 'cancelled', name, subject });
-        },
-      },
+      'tasks/get': method(({ task }) => task),
+      'tasks/update': method(update),
+      'tasks/cancel': method(cancel),
     },
-
     listen({ taskIds }, call) {
       if (taskIds == null) return undefined;
       if (!declaresTasks(call)) throw missingCapability('Listening to taskIds');
@@ -54,26 +48,55 @@ export function taskMethods(ledgerNow: () => Ledger): Pick<Extension, 'methods' 
       if (!Array.isArray(taskIds) || taskIds.length > most || taskIds.some((id) => typeof id !== 'string')) {
         throw new McpError(INVALID_PARAMS, `taskIds must be an array of ${most} strings at most.`);
       }
-      const ledger = ledgerNow();
-      const updatesOf = (id: string): Observable<ServerNotification> =>
-        ledger.changes(id).pipe(
-          readOnChange(async () => (await ledger.find(id, call))?.task),
-          takeWhile((task) => task?.status === 'working' || task?.status === 'input_required', true),
-          filter((task) => task !== undefined),
-          distinctUntilChanged((before, now) => visibleState(before) === visibleState(now)),
-          map((task) => notification('notifications/tasks', task)),
-        );
       return (async () => {
         const known: string[] = [];
         // One at a time, as each may hold a large result.
-        for (const id of new Set(taskIds as string[])) if (await ledger.find(id, call)) known.push(id);
-        return { agreed: { taskIds: known }, notifications$: merge(...known.map(updatesOf)) };
+        for (const id of new Set(taskIds as string[])) if (await find(started(), id, call)) known.push(id);
+        const notifications$ = merge(...known.map((id) => updatesOf(started(), id, call)));
+        return { agreed: { taskIds: known }, notifications$ };
       })();
     },
   };
 }
 
-/** The answers to open questions. Any other key is ignored, as its question may have crossed its end. */
+/** A task as its client sees it; `undefined` if it is unknown, has expired, or is another subject's. */
+async function find(repository: Repository, id: string, call: McpCall): Promise<Found | undefined> {
+  const stored = TASK_ID.test(id) ? await repository.records.get(id).catch(unavailable) : undefined;
+  const owner = stored && (await repository.tryOpen<Owner>(id, 'owner', stored.owner, call));
+  if (!stored || !owner || owner.subject !== call.auth?.subject) return undefined;
+  if (!owner.scopes.every((scope) => call.auth?.scopes?.includes(scope))) {
+    const message = `The task needs the scopes "${owner.scopes.join(' ')}". Use a token that has them all.`;
+    throw new McpError(INVALID_REQUEST, message);
+  }
+  const state = stored.state === undefined ? {} : await repository.open<State>(id, 'state', stored.state);
+  return { id, owner, task: describe(id, stored, state, repository.settings.pollIntervalMs) };
+}
+
+async function update({ id, task }: Found, repository: Repository, { inputResponses }: Fields): Promise<void> {
+  const answers: [key: string, text: string][] = [];
+  for (const [key, answer] of answersIn(inputResponses ?? {}, task.inputRequests ?? {}))
+    answers.push([key, await firstValueFrom(repository.seal(id, `answer ${key}`, stringifyJson(answer)))]);
+  if (!repository.fits(answers.map(([, text]) => text).join('')))
+    throw new McpError(INTERNAL_ERROR, noRoomFor('this answer', 'maxBytes'));
+  if (answers.length > 0) await repository.records.answer(id, answers).catch(unavailable);
+}
+
+async function cancel({ id, owner: { name, subject } }: Found, { records, emit }: Repository): Promise<void> {
+  if (await records.cancel(id).catch(unavailable)) emit({ taskId: id, status: 'cancelled', name, subject });
+}
+
+function updatesOf(repository: Repository, id: string, call: McpCall): Observable<ServerNotification> {
+  return repository
+    .watch(id, 'client', async () => (await find(repository, id, call))?.task)
+    .pipe(
+      takeWhile((task) => task?.status === 'working' || task?.status === 'input_required', true),
+      filter((task) => task !== undefined),
+      distinctUntilChanged((before, now) => visibleState(before) === visibleState(now)),
+      map((task) => notification('notifications/tasks', task)),
+    );
+}
+
+/** The answers to open questions. Any other key is ignored, as its question may just have timed out. */
 function answersIn(given: unknown, open: Readonly<Record<string, { readonly method: string }>>): [string, unknown][] {
   if (!isObject(given)) {
     throw new McpError(

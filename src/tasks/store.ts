@@ -1,18 +1,11 @@
 import type { ExtensionHost } from 'mcp-rx';
 
-/** A worker's right to write to one task. Each takeover gives a higher `number`, and voids those before it. */
+// A task's `owner`, `call`, `state`, checkpoints and answers are JSON texts. A shared store gets them encrypted.
+
+/** A worker's right to write to one task. `number` is a fencing token: it starts at 1, and each takeover raises it. */
 export interface Lease {
   readonly id: string;
   readonly number: number;
-}
-
-/** A task at its creation. The texts are sealed, so a store learns nothing from them. */
-export interface NewTask {
-  readonly id: string;
-  /** Who may see it. */
-  readonly owner: string;
-  /** What it takes to run it again. It is dropped when the task ends. */
-  readonly call: string;
 }
 
 /** What a poll reads. Times are in milliseconds since 1970, by the store's clock. */
@@ -22,77 +15,65 @@ export interface StoredTask {
   readonly updatedAt: number;
   /** The time from its creation to its expiry, as the protocol defines `ttlMs`. Each write to the task raises it. */
   readonly ttlMs: number;
-  /** The time from now to its expiry. */
-  readonly leftMs: number;
+  /** The number of the only valid lease. */
+  readonly lease: number;
   readonly owner: string;
-  /** Its message, its questions, and its result or error. */
   readonly state?: string;
   /** The keys of the questions that have an answer. */
   readonly answered: readonly string[];
 }
 
-/** What a worker writes. Writing the same change twice does no harm. */
+/** What a worker writes. A write is idempotent. An empty one only renews the lease and the TTL. */
 export interface TaskChange {
   readonly state?: string;
-  readonly checkpoint?: readonly [position: number, sealed: string];
-  /** Ends the task for good. */
+  readonly checkpoint?: readonly [position: number, text: string];
   readonly status?: 'completed' | 'failed';
 }
 
-/** A task whose last worker has stopped, and that this instance is to go on with. */
-export interface ClaimedTask {
+/** A task whose last worker has stopped, and that this instance must resume. */
+export interface ClaimedTask extends Pick<StoredTask, 'state' | 'answered'> {
   readonly lease: Lease;
-  /** How many of its workers have died. One that handed it over does not count. */
+  /** How many of its workers have crashed. One that released its lease does not count. */
   readonly deaths: number;
   readonly call: string;
-  readonly state?: string;
   readonly checkpoints: readonly string[];
 }
 
-/** What a store tells the instance that has opened it. */
-export interface TaskStoreEvents {
-  /** A task has changed, by its worker's hand or by its client's. With no `id`, any task may have. */
-  changed(id: string | undefined, byWorker: boolean): void;
-  claimed(task: ClaimedTask): void;
-  /** The task has gone to another worker, or has ended or expired. */
-  lost(lease: Lease): void;
-  failed(error: unknown): void;
+/** The instance that opens a store. */
+export interface StoreUser {
+  readonly host: Pick<ExtensionHost, 'identity' | 'report'>;
+  /** A task expires `ttlMs` after the last write to it. The store keeps `max` tasks. */
+  readonly settings: { readonly ttlMs: number; readonly max: number };
+  /** The leases that the store must keep renewing. */
+  leases(): readonly Lease[];
+  /** A task may have changed, expired or been taken over. Without an `id`, any task may have. */
+  changed(id?: string, byWorker?: boolean): void;
+  resume(task: ClaimedTask): Promise<void>;
 }
 
-/** One instance's access to the tasks. A method rejects if the store cannot be reached, and may have acted even so. */
+/** One instance's access to the tasks. A method rejects if the store is unreachable, and may have acted even so. */
 export interface TaskRecords {
-  /** Stores a task, under this instance's lease number 1, and gives the time. `undefined` if it holds `max`. */
-  create(task: NewTask, limits: { readonly max: number }): Promise<number | undefined>;
-  /** How many more characters it takes. A store outside this process has limits of its own, and gives `Infinity`. */
-  room(): number;
+  /** Whether this text fits in the process's memory. A shared store has no such limit. */
+  fits(text: string): boolean;
+  /** Gives the time of creation, or `undefined` if the store has `max` tasks. */
+  create(id: string, owner: string, call: string): Promise<number | undefined>;
   get(id: string): Promise<StoredTask | undefined>;
-  /** Stores the answers to the questions that have none yet, by key. */
-  answer(id: string, answers: readonly (readonly [key: string, sealed: string])[]): Promise<void>;
+  /** Stores the answers to the questions that have none yet. */
+  answer(id: string, answers: readonly (readonly [key: string, text: string])[]): Promise<void>;
   answerTo(id: string, key: string): Promise<string | undefined>;
   /** False if the task had ended already. */
   cancel(id: string): Promise<boolean>;
-  /** Whether no other worker can have taken the task. */
-  holds(lease: Lease): Promise<boolean>;
-  /** False, with nothing written, if the lease is void or the task has ended. */
+  /** False, with nothing written, if the lease is invalid or the task has ended. */
   write(lease: Lease, change: TaskChange): Promise<boolean>;
-  /** The worker has stopped, so its lease need not be renewed. */
-  letGo(lease: Lease): void;
-  /** As the instance closes: gives up a lease, for another instance to take at once. */
-  handOver(lease: Lease): Promise<void>;
-  /** Gives up a claimed task that this instance cannot decrypt. The lease lapses, and that uses no attempt. */
-  decline(lease: Lease): Promise<void>;
-  /** Removes a task whose id no client has. */
-  discard(lease: Lease): Promise<void>;
+  /** Gives up a lease. If this instance is `closing`, another takes the task at once, or else when the lease lapses. */
+  release(lease: Lease, closing: boolean): Promise<void>;
+  delete(id: string): Promise<void>;
   close(): void;
 }
 
-/** Where tasks live. `redisTasks()` from `mcp-rx/redis` makes one. */
+/** Where tasks live. `redisTasks()` from `mcp-rx/redis` makes one. The members may change in any release. */
 export interface TaskStore {
   /** Whether other instances use it too. */
   readonly shared: boolean;
-  /** A task expires `ttlMs` after its creation or the last write to it, whichever is later. */
-  open(
-    events: TaskStoreEvents,
-    settings: { readonly ttlMs: number; readonly server: ExtensionHost['identity'] },
-  ): TaskRecords;
+  open(user: StoreUser): TaskRecords;
 }

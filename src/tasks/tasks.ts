@@ -5,7 +5,6 @@ import { checkOptions, COUNT, type Rule } from '../protocol/checks.js';
 import { isObject } from '../protocol/json.js';
 import { TASKS } from '../protocol/messages.js';
 import { detach, type DetachOptions } from './detach.js';
-import { Ledger } from './ledger.js';
 import { memoryTasks } from './memory-store.js';
 import { taskMethods } from './methods.js';
 import type { TaskStore } from './store.js';
@@ -16,7 +15,7 @@ import { Workers } from './workers.js';
 export interface McpTasksOptions {
   /** Default: this process's memory. */
   readonly store?: TaskStore;
-  /** How long a task lasts after its last activity: progress, a checkpoint, an answer or its end. Default: 1 hour. */
+  /** How long a task lasts after its last activity: progress, a `remember`, an answer or its end. Default: 1 hour. */
   readonly ttlMs?: number;
   /** How often clients are asked to poll. Default: 1 s. */
   readonly pollIntervalMs?: number;
@@ -54,31 +53,30 @@ export function mcpTasks(options: McpTasksOptions = {}): McpTasks {
   checkOptions('mcpTasks', options, RULES);
   const { ttlMs = 3600_000, pollIntervalMs = 1000, max = 10_000, maxBytes = 2 ** 27 } = options;
   const { store = memoryTasks(maxBytes) } = options;
-  let started: { readonly ledger: Ledger; readonly workers: Workers } | undefined;
-  const now = (): NonNullable<typeof started> => {
-    if (started) return started;
+  let workers: Workers | undefined;
+  const started = (): Workers => {
+    if (workers) return workers;
     throw new TypeError(
       'tasks.detach() is in use, but no server has these tasks. Add extensions: [tasks] to McpServer.',
     );
   };
-  const events = new Broadcast<TaskEvent>((error) => now().ledger.host.report(error));
+  const events = new Broadcast<TaskEvent>((error) => started().repository.host.report(error));
 
   return {
-    ...taskMethods(() => now().ledger),
+    ...taskMethods(() => started().repository),
     capabilities: { extensions: { [TASKS]: {} } },
-    detach: (options) => detach(() => now().workers, options),
+    detach: (options) => detach(started, options),
     events$: events.values$,
     start(host) {
-      if (started)
+      if (workers)
         throw new TypeError('mcpTasks: another server has these tasks. Give each server its own mcpTasks().');
       if (store.shared && !host.hasStateSecret) {
         throw new TypeError(
           "mcpTasks: with a shared store, the McpServer needs a stateSecret, so that instances can open each other's tasks.",
         );
       }
-      const ledger = new Ledger(store, host, { ttlMs, pollIntervalMs, max }, (event) => events.next(event));
-      started = { ledger, workers: new Workers(ledger, store.shared) };
+      workers = new Workers(store, host, { ttlMs, pollIntervalMs, max }, (event) => events.next(event));
     },
-    close: () => started?.workers.close(),
+    close: () => workers?.close(),
   };
 }

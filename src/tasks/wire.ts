@@ -4,10 +4,10 @@ import type { Fields } from '../protocol/json.js';
 import { type ErrorObject, TASKS } from '../protocol/messages.js';
 import type { StoredTask } from './store.js';
 
-/** Where a task stands. The last three are final, and never change. */
+/** A task's status. The last three are final. */
 export type TaskStatus = 'working' | 'input_required' | 'completed' | 'failed' | 'cancelled';
 
-/** A change of a task's status, told by the instance that made it. */
+/** A change of a task's status, emitted by the instance that made it. */
 export interface TaskEvent {
   readonly taskId: string;
   readonly status: TaskStatus;
@@ -32,7 +32,7 @@ export interface StoredCall extends Pick<McpCall, 'id' | 'method' | 'name' | 'pa
   readonly attempts: number;
 }
 
-/** What a worker has to show. As JSON, it is the text of `state`. */
+/** A task's progress, questions or outcome. As JSON, it is the text of `state`. */
 export interface State {
   statusMessage?: string;
   /** By key. Some may have been answered since. */
@@ -53,7 +53,7 @@ export function missingCapability(what: string): McpError {
 /** A task as the extension's specification has it on the wire. */
 export function describe(
   taskId: string,
-  { status, createdAt, updatedAt, ttlMs, answered }: Omit<StoredTask, 'owner' | 'leftMs'>,
+  { status, createdAt, updatedAt, ttlMs, answered }: Omit<StoredTask, 'owner' | 'lease'>,
   { statusMessage, questions = {}, result, error }: State,
   pollIntervalMs: number,
 ): Fields & { inputRequests?: State['questions'] } {

@@ -1,234 +1,209 @@
 import {
   type BackgroundTask,
   type CallState,
-  isProgress,
-  isQuestion,
   isResponse,
   type ServerMessage,
   type ServerQuestion,
   type ServerResponse,
   ToolError,
 } from 'mcp-rx';
-import { first, map, merge, type Observable, Subject, Subscription, tap } from 'rxjs';
+import {
+  catchError,
+  connect,
+  defer,
+  EMPTY,
+  finalize,
+  first,
+  firstValueFrom,
+  ignoreElements,
+  map,
+  merge,
+  mergeMap,
+  type Observable,
+  of,
+  repeat,
+  ReplaySubject,
+  retry,
+  Subject,
+  takeUntil,
+  tap,
+  throwIfEmpty,
+} from 'rxjs';
+import { coalesce } from '../common/timing.js';
 import { INTERNAL_ERROR } from '../protocol/errors.js';
 import { stringifyJson } from '../protocol/json.js';
-import { type Answer, CANCELLATION } from '../protocol/messages.js';
-import { alarm } from '../protocol/time.js';
-import { type Ledger, readOnChange, RETRY_MS } from './ledger.js';
-import type { Lease, StoredTask, TaskChange } from './store.js';
+import { type Answer, CANCELLATION, notification } from '../protocol/messages.js';
+import { unrefTimer } from '../protocol/time.js';
+import { type Repository, RETRY_MS } from './repository.js';
+import { statesOf } from './state.js';
+import type { Lease, TaskChange } from './store.js';
 import type { Owner, State, TaskStatus } from './wire.js';
 
-/** The most that a task's checkpoints may hold together, and its state, in characters of JSON. */
+/** The most that a task's result may hold, and its checkpoints together, in characters of JSON. */
 const MAX_STORED = 16 * 2 ** 20;
-const MAX_MESSAGE = 1000;
-/** Progress is written this often at most. */
-const PROGRESS_MS = 200;
 
-/** One run of a task on this instance. It folds the work's messages into the task's record, in order. */
+interface Task extends Pick<Owner, 'name' | 'subject'> {
+  readonly attempts: number;
+  /** What the previous run has stored, if there was one. */
+  readonly previous?: { readonly state: State; readonly answered: readonly string[] };
+}
+
+/** One run of a task on this instance, under one lease. It stores what the call emits. */
 export class Worker implements BackgroundTask {
-  /** Closes when this instance has nothing more to do for the task. */
-  readonly lifetime = new Subscription();
-  /** The work itself, which may stop before that. */
-  readonly work = new Subscription();
-  /** Whether the end of the work is being written. */
-  ending = false;
-  /** Whether a client has, or is about to get, the task's id. Until then nobody is told of it. */
-  accepted = false;
-  /** The result that the client gets for its `tools/call`. */
+  /** Emits when this instance has nothing more to do for the task. */
+  readonly stopped$ = new ReplaySubject<void>(1);
   handle: object = {};
   /** The state of the call that it runs, once that has reached `detach`. */
   call?: CallState;
-  private status: TaskStatus;
-  /** The keys of the questions that an earlier run left open, and that this one has yet to ask. */
-  private readonly inherited: Set<string>;
-  private writes: Promise<unknown> = Promise.resolve();
-  private stateIsDue = false;
-  private cancelThrottle?: () => void;
-  private saved: number;
-  private savedLength: number;
+  /** A task is accepted when its handle goes to the client. It is ending while its outcome is being written. */
+  phase: 'unaccepted' | 'running' | 'ending' = 'unaccepted';
+  private closing = false;
+  /** The last status that was emitted, here or by the previous run. */
+  private status?: TaskStatus;
+  /** Messages that the worker adds to those of the call. */
+  private readonly injected$ = new Subject<ServerMessage>();
+  private saved: { readonly count: number; readonly length: number; readonly written: Promise<void> };
 
   constructor(
-    private readonly ledger: Ledger,
+    private readonly repository: Repository,
     readonly lease: Lease,
-    private readonly owner: Pick<Owner, 'name' | 'subject'>,
+    private readonly task: Task,
     readonly checkpoints: readonly string[] = [],
-    private readonly state: State = {},
   ) {
-    this.inherited = new Set(Object.keys(state.questions ?? {}));
-    this.status = this.inherited.size > 0 ? 'input_required' : 'working';
-    this.saved = checkpoints.length;
-    this.savedLength = checkpoints.reduce((sum, { length }) => sum + length, 0);
-    // Any instance may extend the task's TTL, so the record is read again when it is due to expire.
-    const due$ = new Subject<void>();
-    let stopAlarm: (() => void) | undefined;
-    const record$ = merge(ledger.changes(lease.id, true), due$).pipe(readOnChange(() => ledger.records.get(lease.id)));
-    const follow = (task: StoredTask | undefined): void => {
-      stopAlarm?.();
-      if (task?.status === 'working') stopAlarm = alarm(task.leftMs, () => due$.next());
-      else if (!this.ending) {
-        if (!task) this.show('failed');
-        this.lifetime.unsubscribe();
-      }
-    };
-    this.lifetime.add(this.work);
-    this.lifetime.add(record$.subscribe(follow));
-    this.lifetime.add(() => stopAlarm?.());
-    this.lifetime.add(() => this.cancelThrottle?.());
+    this.status = task.previous && statusOf(task.previous.state);
+    this.saved = { count: checkpoints.length, length: checkpoints.join('').length, written: Promise.resolve() };
   }
 
+  /** The life of a run: it stores each state until the response, and then that. Losing the task stops it at any point. */
   take(messages$: Observable<ServerMessage>): void {
-    if (!this.accepted) this.emitStatus();
-    this.accepted = true;
-    this.work.add(messages$.subscribe((message) => this.record(message)));
-  }
-
-  private emitStatus(): void {
-    this.ledger.tell({ ...this.owner, taskId: this.lease.id, status: this.status });
-  }
-
-  /** Stops this run, whose lease is void. If the reason is that the task has expired, it is emitted as `failed`. */
-  lose(): void {
-    this.lifetime.unsubscribe();
-    this.ledger.records.get(this.lease.id).then(
-      (task) => task ?? this.show('failed'),
-      () => undefined,
+    this.phase = 'running';
+    this.emit(this.status ?? 'working');
+    const life$ = merge(messages$, this.injected$).pipe(
+      connect((shared$) => merge(this.storeStates(shared$), shared$).pipe(first(isResponse))),
+      mergeMap((response) => this.storeOutcome(response)),
+      takeUntil(merge(this.stopped$, this.whenLost())),
+      finalize(() => this.stopped$.next()),
     );
-  }
-
-  private record(message: ServerMessage): void {
-    const { state } = this;
-    if (isResponse(message)) return void this.end(message);
-    if (isProgress(message)) {
-      const { progress, total, message: text } = message.params;
-      state.statusMessage = String(text ?? (total === undefined ? progress : `${progress} of ${total}`)).slice(
-        0,
-        MAX_MESSAGE,
-      );
-      this.cancelThrottle ??= this.writeThrottled();
-    } else if (isQuestion(message)) {
-      state.questions = { ...state.questions, [message.id]: { method: message.method, params: message.params } };
-      this.writeState();
-    } else if (message.method === CANCELLATION) this.closeQuestion(message.params?.requestId as string);
-  }
-
-  /** Writes the task's end. It settles when that is stored, or never will be. */
-  async end({ result, error }: Pick<ServerResponse, 'result' | 'error'>): Promise<void> {
-    if (this.ending) {
-      await this.writes;
-      return;
-    }
-    this.ending = true;
-    const { ledger, lease } = this;
-    const failure = (message: string): Promise<string> => {
-      ledger.host.report(new RangeError(message));
-      return ledger.seal(lease.id, 'state', { error: (error = { code: INTERNAL_ERROR, message }) });
-    };
-    const written = await this.write(async () => {
-      const { length } = stringifyJson(result ?? error);
-      const state =
-        length > MAX_STORED
-          ? await failure(`The task's result is over ${MAX_STORED} characters. Return a link to it.`)
-          : ((await ledger.sealIfRoom(lease.id, error ? { error } : { result }, length)) ??
-            (await failure('The task has run, but the server has no room for its result (maxBytes).')));
-      return { status: error ? 'failed' : 'completed', state };
-    });
-    if (written) this.show(error ? 'failed' : 'completed');
-    this.lifetime.unsubscribe();
+    life$.subscribe({ error: this.repository.host.report });
   }
 
   answerTo({ id: key }: ServerQuestion): Observable<Answer> {
-    const { ledger, lease } = this;
-    const isNew = !this.inherited.delete(key);
+    const { repository, lease } = this;
     const read = async (): Promise<unknown> => {
-      const sealed = await ledger.records.answerTo(lease.id, key);
-      return sealed && ledger.tryOpen(lease.id, `answer ${key}`, sealed);
+      const text = await repository.records.answerTo(lease.id, key);
+      return text && repository.tryOpen(lease.id, `answer ${key}`, text);
     };
-    return ledger.changes(lease.id, true).pipe(
-      readOnChange(read),
-      tap((result) => (result ? this.closeQuestion(key) : this.awaitInput(isNew))),
+    return repository.watch(lease.id, 'worker', read).pipe(
       first(Boolean),
+      tap(() => this.injected$.next(notification(CANCELLATION, { requestId: key }))),
       map((result) => ({ result })),
     );
   }
 
-  async confirm(): Promise<void> {
-    if (!(await this.persist(() => this.ledger.records.holds(this.lease)))) throw replaced();
+  confirm(): Promise<void> {
+    return this.unlessStopped(this.write({}));
   }
 
+  /** Checkpoints are written in order, so that their positions have no gap. */
   async save(checkpoint: string): Promise<void> {
-    if (this.savedLength + checkpoint.length > MAX_STORED) {
+    const { count, length, written } = this.saved;
+    if (length + checkpoint.length > MAX_STORED) {
       throw new RangeError(`remember: a task's values may hold ${MAX_STORED} characters together. Remember less.`);
     }
-    this.savedLength += checkpoint.length;
-    const position = this.saved++;
-    const sealed = (): Promise<string> => this.ledger.seal(this.lease.id, `checkpoint ${position}`, checkpoint);
-    if (!(await this.write(async () => ({ checkpoint: [position, await sealed()] })))) throw replaced();
+    const write$ = this.repository
+      .seal(this.lease.id, `checkpoint ${count}`, JSON.stringify(checkpoint))
+      .pipe(mergeMap((text) => this.write({ checkpoint: [count, text] })));
+    const next = written.then(() => this.unlessStopped(write$));
+    this.saved = { count: count + 1, length: length + checkpoint.length, written: next };
+    await next;
   }
 
-  /** If this run asks a new question, it has diverged from the previous run, whose open questions are then obsolete. */
-  private awaitInput(isNew: boolean): void {
-    if (isNew) for (const key of this.inherited) this.closeQuestion(key);
-    this.show('input_required');
+  /** Deletes a task whose id no client has, so that no other instance runs it. */
+  discard(): void {
+    defer(() => this.repository.records.delete(this.lease.id))
+      .pipe(retry({ delay: () => (this.closing ? EMPTY : unrefTimer(RETRY_MS)) }))
+      .subscribe({ complete: () => this.stopped$.next() });
   }
 
-  private closeQuestion(key: string): void {
-    const { questions = {} } = this.state;
-    if (!Object.hasOwn(questions, key)) return;
-    delete questions[key];
-    this.writeState();
-    if (Object.keys(questions).length === 0) this.show('working');
+  /** Hands the task over if it may run again, and otherwise fails it. It waits for the store and for the cleanups. */
+  async shutDown(): Promise<void> {
+    const { store, records } = this.repository;
+    this.closing = true;
+    if (this.phase === 'unaccepted') this.discard();
+    else if (this.phase === 'running' && this.task.attempts > 1 && store.shared) {
+      this.stopped$.next();
+      await records.release(this.lease, true).catch(() => undefined);
+    } else this.injected$.next(failure('The server shut down before the task ended. Call its tool again.'));
+    await firstValueFrom(this.stopped$);
+    if (this.call) await new Promise<void>(this.call.whenSettled);
   }
 
-  private show(status: TaskStatus): void {
-    if (status === this.status) return;
-    this.status = status;
-    if (this.accepted) this.emitStatus();
+  /** Emits when the task has been cancelled or taken over, or has expired, which counts as a failure. */
+  private whenLost(): Observable<unknown> {
+    const { repository, lease } = this;
+    return repository
+      .watch(lease.id, 'worker', () => repository.records.get(lease.id))
+      .pipe(
+        first((task) => task?.lease !== lease.number || task.status === 'cancelled'),
+        tap((task) => task ?? this.emit('failed')),
+      );
   }
 
-  /** Writes the first progress at once, and then the latest after each interval. */
-  private writeThrottled(): () => void {
-    const written = this.state.statusMessage;
-    this.writeState();
-    return alarm(
-      PROGRESS_MS,
-      () => (this.cancelThrottle = written === this.state.statusMessage ? undefined : this.writeThrottled()),
+  /** Changes that come during a write share the next one, so a slow store costs no memory. */
+  private storeStates(messages$: Observable<ServerMessage>): Observable<never> {
+    const { state = {}, answered = [] } = this.task.previous ?? {};
+    let latest = state;
+    return statesOf(messages$, state, answered).pipe(
+      tap((state) => this.emit(statusOf((latest = state)))),
+      coalesce(() => this.writeState(stringifyJson(latest))),
+      ignoreElements(),
     );
   }
 
-  /** Changes that come while a write waits its turn share that write, so a slow store costs no memory. */
-  private writeState(): void {
-    if (this.stateIsDue || this.ending) return;
-    this.stateIsDue = true;
-    void this.write(async () => {
-      this.stateIsDue = false;
-      return { state: await this.ledger.seal(this.lease.id, 'state', this.state) };
-    });
+  private storeOutcome({ result, error }: ServerResponse): Observable<unknown> {
+    this.phase = 'ending';
+    const json = stringifyJson(error ? { error } : { result });
+    const failInstead = (message: string): Observable<unknown> => {
+      this.repository.host.report(new RangeError(message));
+      return this.storeOutcome(failure(message));
+    };
+    if (json.length > MAX_STORED)
+      return failInstead(`The task's result is over ${MAX_STORED} characters. Return a link to it.`);
+    if (!this.repository.fits(json))
+      return failInstead('The task has run, but the server has no room for its result (maxBytes).');
+    const status = error ? 'failed' : 'completed';
+    return this.writeState(json, status).pipe(tap(() => this.emit(status)));
   }
 
-  private write(change: () => Promise<TaskChange>): Promise<boolean> {
-    const written = this.writes
-      .then(change)
-      .then((ready) => this.persist(() => this.ledger.records.write(this.lease, ready)));
-    const settled = written.catch((error) => {
-      this.ledger.host.report(error);
-      return false;
-    });
-    this.writes = settled;
-    return settled;
+  private writeState(json: string, status?: TaskChange['status']): Observable<unknown> {
+    return this.repository.seal(this.lease.id, 'state', json).pipe(mergeMap((state) => this.write({ state, status })));
   }
 
-  /** Tries for as long as the store is out of reach. If the store says no, the task is another's, and this run stops. */
-  private async persist(attempt: () => Promise<boolean>): Promise<boolean> {
-    while (!this.lifetime.closed) {
-      const held = await attempt().catch(() => undefined);
-      if (held) return true;
-      if (held === false) this.lose();
-      else await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
-    }
-    return false;
+  /** Retries until the store accepts the change. If it never will, `whenLost` stops the run. */
+  private write(change: TaskChange): Observable<unknown> {
+    return defer(() => this.repository.records.write(this.lease, change)).pipe(
+      catchError(() => of(false)),
+      repeat({ delay: RETRY_MS }),
+      first(Boolean),
+    );
+  }
+
+  private async unlessStopped(write$: Observable<unknown>): Promise<void> {
+    const replaced = (): Error => new ToolError('The task has ended, or has gone to another instance.');
+    await firstValueFrom(write$.pipe(takeUntil(this.stopped$), throwIfEmpty(replaced)));
+  }
+
+  private emit(status: TaskStatus): void {
+    if (status === this.status) return;
+    this.status = status;
+    this.repository.emit({ taskId: this.lease.id, status, name: this.task.name, subject: this.task.subject });
   }
 }
 
-function replaced(): Error {
-  return new ToolError('The task has ended, or has gone to another instance.');
+function statusOf({ questions = {} }: State): TaskStatus {
+  return Object.keys(questions).length > 0 ? 'input_required' : 'working';
+}
+
+export function failure(message: string): ServerResponse {
+  return { jsonrpc: '2.0', id: 0, error: { code: INTERNAL_ERROR, message } };
 }

@@ -198,19 +198,19 @@ test('another instance cancels a task, and its worker stops', async () => {
 });
 
 test('a worker whose lease has gone to another writes nothing', async () => {
-  const quiet = { changed() {}, lost() {}, failed() {}, claimed() {} };
   const [prefix, id, claimed] = [`${randomUUID()}:`, randomUUID(), gate()];
-  const settings = { ttlMs: 60_000, server: new McpServer({ stateSecret: STATE_SECRET }).identity };
-  const old = storeAt(prefix).open(quiet, settings);
-  await old.create({ id, owner: 'owner', call: 'call' }, { max: 1 });
+  const host = { identity: new McpServer({ stateSecret: STATE_SECRET }).identity, report() {} };
+  const quiet = { host, settings: { ttlMs: 60_000, max: 1 }, leases: () => [], changed() {}, resume() {} };
+  const old = storeAt(prefix).open(quiet);
+  await old.create(id, 'owner', 'call');
   const lease = { id, number: 1 };
   await old.write(lease, { checkpoint: [0, 'kept'] });
-  await old.handOver(lease);
-  const next = storeAt(prefix).open({ ...quiet, claimed: claimed.open }, settings);
+  await old.release(lease, true);
+  const next = storeAt(prefix).open({ ...quiet, resume: claimed.open });
   onTestFinished(() => [old, next].forEach((records) => records.close()));
   expect(await claimed.opened).toMatchObject({ deaths: 0, call: 'call', checkpoints: ['kept'] });
   const before = await dump(prefix);
-  for (const change of [{ state: 'late' }, { checkpoint: [1, 'late'] }, { status: 'completed', state: 'late' }]) {
+  for (const change of [{}, { state: 'late' }, { checkpoint: [1, 'late'] }, { status: 'completed', state: 'late' }]) {
     expect(await old.write(lease, change)).toBe(false);
   }
   expect(await dump(prefix)).toEqual(before);

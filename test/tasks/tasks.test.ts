@@ -22,7 +22,7 @@ describe('the memory store keeps within maxBytes', () => {
     const { call, until, errors } = taskServer(({ size }) => (size ? large : small).opened, { settings });
     const accepted = await Promise.all([1, 1, 1, 1, 0].map((size) => call({ size })));
     const last = accepted.pop();
-    large.open('x'.repeat(35_000));
+    large.open('x'.repeat(47_000));
     const final = { status: expect.stringMatching(/completed|failed/) };
     const ends = await Promise.all(accepted.map(({ taskId }) => until(taskId, final)));
     const noRoom = { error: { code: -32603, message: expect.stringContaining('no room for its result (maxBytes)') } };

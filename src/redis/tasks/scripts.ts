@@ -23,6 +23,7 @@ local function entryOf(id, number)
   local found = call('HMGET', (keysOf(id)), 'status', 'lease', 'entry')
   return found[1] == 'working' and (not number or tonumber(found[2]) == number) and found[3]
 end
+local function renew(entry) call('XCLAIM', queue, 'workers', a.worker, 0, entry, 'JUSTID') end
 local function dequeue(entry)
   call('XACK', queue, 'workers', entry)
   call('XDEL', queue, entry)
@@ -67,21 +68,17 @@ return now
 /** A replica may not have a new task yet. It refuses the write that follows a miss, and so the primary is asked. */
 export const GET = script(`
 local task, _, answers = keysOf(a.id)
-local found = call('HMGET', task, 'status', 'created', 'updated', 'ttl', 'owner', 'state')
-if not found[1] then
-  call('UNLINK', task)
-  return false
-end
-return { found[1], found[2], found[3], found[4], call('PTTL', task), found[5], found[6] or '', call('HKEYS', answers) }
+local found = call('HMGET', task, 'status', 'created', 'updated', 'ttl', 'lease', 'owner', 'state')
+if found[1] then return { found, call('HKEYS', answers) } end
+call('UNLINK', task)
 `);
 
 export const ANSWER = script(`
 local _, _, answers = keysOf(a.id)
-if not entryOf(a.id) then return 0 end
+if not entryOf(a.id) then return end
 for at = 2, #ARGV, 2 do call('HSETNX', answers, ARGV[at], ARGV[at + 1]) end
 touch(a.id)
 publish('client ' .. a.id)
-return 1
 `);
 
 export const ANSWER_TO = script(`return call('HGET', select(3, keysOf(a.id)), ARGV[2])`);
@@ -107,43 +104,40 @@ if a.position then call('HSET', work, 'checkpoint:' .. a.position, ARGV[3]) end
 if ARGV[2] ~= '' then call('HSET', task, 'state', ARGV[2]) end
 if a.status then finish(a.id, entry, a.status) end
 touch(a.id)
+if not a.status then renew(entry) end
 if ARGV[2] ~= '' then publish('worker ' .. a.id) end
 return 1
 `);
 
-/** Gives the ids of the tasks whose leases are void. */
+/** Gives the ids of the tasks whose leases are no longer valid. */
 export const RENEW = script(`
 local lost = {}
 for _, lease in ipairs(a.leases) do
   local entry = entryOf(lease.id, lease.number)
-  if entry then call('XCLAIM', queue, 'workers', a.worker, 0, entry, 'JUSTID') else lost[#lost + 1] = lease.id end
+  if entry then renew(entry) else lost[#lost + 1] = lease.id end
 end
 return lost
 `);
 
-/** Backdates the entry to 1970, so that it is claimed at once, even just after an outage. */
-export const HAND_OVER = script(`
-local entry = entryOf(a.id, a.number)
-if not entry then return 0 end
-call('HINCRBY', (keysOf(a.id)), 'lease', 1)
-call('HSET', (keysOf(a.id)), 'handed', 1)
+/**
+ * `handed` keeps the next claim from counting a crash. A closing instance also backdates the entry to 1970, so that it is
+ * claimed at once, even just after an outage. Any other would only claim it again itself.
+ */
+export const RELEASE = script(`
+local task, entry = keysOf(a.id), entryOf(a.id, a.number)
+if entry then call('HSET', task, 'handed', 1) end
+if not (entry and a.closing) then return end
+call('HINCRBY', task, 'lease', 1)
 call('XCLAIM', queue, 'workers', 'nobody', 0, entry, 'TIME', 1, 'JUSTID')
 publish('free ' .. a.id)
-return 1
 `);
 
-/** The entry keeps its idle time, or the same instance would claim it again at once. */
-export const DECLINE = script(`
-if entryOf(a.id, a.number) then call('HSET', (keysOf(a.id)), 'handed', 1) end
-`);
-
-export const DISCARD = script(`
+export const DELETE = script(`
 local entry = call('HGET', (keysOf(a.id)), 'entry')
-if not entry then return 0 end
+if not entry then return end
 dequeue(entry)
 call('UNLINK', keysOf(a.id))
 call('ZREM', index, a.id)
-return 1
 `);
 
 /** Takes over tasks that have been idle for `idleMs`. It gives how many are running anywhere, a cursor, and those taken. */
@@ -153,11 +147,11 @@ local found = call('XAUTOCLAIM', queue, 'workers', a.worker, int(a.idleMs), a.cu
 local claimed = {}
 for _, entry in ipairs(found[2]) do
   local id = entry[2][2]
-  local task, work = keysOf(id)
+  local task, work, answers = keysOf(id)
   if entryOf(id) then
     local deaths = call('HINCRBY', task, 'deaths', 1 - call('HDEL', task, 'handed'))
     local number = call('HINCRBY', task, 'lease', 1)
-    claimed[#claimed + 1] = { id, number, deaths, call('HGET', task, 'state') or '', call('HGETALL', work) }
+    claimed[#claimed + 1] = { id, number, deaths, call('HGET', task, 'state'), call('HGETALL', work), call('HKEYS', answers) }
   else
     dequeue(entry[1])
   end

@@ -2,7 +2,7 @@ import type { TaskStore } from 'mcp-rx/tasks';
 import type { ServerIdentity } from '../../server/extension.js';
 import { checkRedis } from '../connection/check.js';
 import { addressOf, type RedisOptions } from '../connection/options.js';
-import { LABEL, RedisRecords } from './records.js';
+import { LABEL, openRecords } from './records.js';
 
 /** Tasks in Redis or Valkey. Give it to `mcpTasks` as its `store`. */
 export interface RedisTasks extends TaskStore {
@@ -16,12 +16,12 @@ export function redisTasks(options: RedisOptions): RedisTasks {
   let server: ServerIdentity | undefined;
   return {
     shared: true,
-    open(events, settings) {
+    open(user) {
       // To TypeScript this is a `SessionStore` too.
-      if (!('claimed' in events))
+      if (!('resume' in user))
         throw new TypeError('redisTasks() is the store of mcpTasks. For the sessions of a handler, use redisStore().');
-      server = settings.server;
-      return new RedisRecords(address, events, settings);
+      server = user.host.identity;
+      return openRecords(address, user);
     },
     check: () => checkRedis(address, LABEL, server),
   };
