@@ -197,6 +197,18 @@ test('another instance cancels a task, and its worker stops', async () => {
   );
 });
 
+test('a task that another instance has taken over starts no further step here, and is stopped', async () => {
+  const [prefix, taken, stopped, step] = [`${randomUUID()}:`, gate(), gate(), vi.fn()];
+  const run = async (_args, { defer, remember }) => (defer(stopped.open), await taken.opened, remember('step', step));
+  const { call, get, events } = taskServer(run, { store: storeAt(prefix) });
+  const { taskId } = await call();
+  await redis.command('HINCRBY', `${prefix}tasks:v1:task:${taskId}`, 'lease', 1);
+  taken.open();
+  await stopped.opened;
+  expect(step).not.toHaveBeenCalled();
+  expect([await get(taskId), ...events]).toMatchObject([{ status: 'working' }, { status: 'working' }]);
+});
+
 test('a worker whose lease has gone to another writes nothing', async () => {
   const [prefix, id, claimed] = [`${randomUUID()}:`, randomUUID(), gate()];
   const host = { identity: new McpServer({ stateSecret: STATE_SECRET }).identity, report() {} };

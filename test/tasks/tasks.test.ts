@@ -33,6 +33,14 @@ describe('the memory store keeps within maxBytes', () => {
     expect(await call()).toMatchObject(failure(expect.stringContaining('(maxBytes)')));
   });
 
+  test.each([
+    ['x', 'completed'],
+    ['語', 'failed'],
+  ])('in bytes, not characters: 60,000 of %s are %s', async (character, status) => {
+    const { call, until } = taskServer(() => character.repeat(60_000), { settings });
+    await until((await call()).taskId, { status });
+  });
+
   test('by refusing an answer, whose question stays open', async () => {
     const run = async (_args, { mcp }) => (await mcp.elicit(form())).content.name;
     const { call, until, request } = taskServer(run, { settings });

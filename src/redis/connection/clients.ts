@@ -7,7 +7,7 @@ import type { Address } from './options.js';
 
 /**
  * node-redis's clients for one primary, for Sentinel or for a Cluster, behind one interface. They never reconnect by
- * themselves, withCause the store must know when it has missed published messages.
+ * themselves, because the store must know when it has missed published messages.
  */
 export interface Clients {
   /** Connects, and subscribes to the channel. */

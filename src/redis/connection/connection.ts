@@ -11,8 +11,10 @@ import { checkSetup, prefixTaken, SetupError } from './setup.js';
 const TIMEOUT_MS = 3000;
 /** The timeout counts timer ticks, not elapsed time, so that a blocked event loop does not cause one. */
 const TICKS = 12;
-/** Error replies that come within this time of each other are reported once. */
-const ERROR_REPLY_GAP_MS = 60_000;
+/** Failures of one kind that come within this time of each other are reported once. */
+const SERIES_GAP_MS = 60_000;
+const OUTAGE = 'outage';
+const CLOSED = 'The connection is closed.';
 
 /** Error replies that a new socket may not get: this one leads to a former primary, or its login has expired. */
 const WRONG_SOCKET = /(^|[ -])(READONLY|MASTERDOWN|NOAUTH) /;
@@ -43,23 +45,21 @@ interface RunOptions {
   readonly housekeeping?: boolean;
 }
 
-/** The clients of one connection attempt, until its first failure. */
+/** The clients of one connection attempt. Its first failure aborts `sockets`, with that failure as the reason. */
 interface Attempt {
   readonly clients: Clients;
   readonly sockets: AbortController;
   readonly ready: Promise<void>;
+  connectedAt?: number;
   replies: number;
-  failure?: unknown;
 }
 
 /** Commands to the primary, and one subscription. The sockets open on demand, and close together on a failure. */
 export class Connection {
   private attempt?: Attempt;
   private closed = true;
-  private connectedAt = Infinity;
-  /** The kind of failure that was last reported, until a command succeeds. */
-  private reported?: string;
-  private errorReplyAt = 0;
+  /** When each kind of failure last occurred. */
+  private readonly failedAt = new Map<string, number>();
   private settings?: Promise<object>;
 
   constructor(
@@ -70,7 +70,7 @@ export class Connection {
 
   /** How long Redis has been reachable without interruption. */
   get upMs(): number {
-    return Date.now() - this.connectedAt;
+    return Date.now() - (this.attempt?.connectedAt ?? Infinity);
   }
 
   /** Runs a script, which gets `args` in the table `a`, and `texts` from `ARGV[2]` on. */
@@ -82,10 +82,18 @@ export class Connection {
   ): Promise<Result> {
     const json = JSON.stringify({ ...(await (this.settings ??= this.commonArgs())), ...args });
     const rest = [String(keys.length + 1), ...keys, this.address.prefix + MARKER, json, ...texts];
-    return this.send(['EVALSHA', sha, ...rest], housekeeping).catch((error) => {
-      if (isUnknownScript(error)) return this.send(['EVAL', source, ...rest], housekeeping);
-      throw error;
-    }) as Promise<Result>;
+    const evaluate = (attempt: Attempt): Promise<unknown> => {
+      const send = (...head: string[]): Promise<unknown> =>
+        attempt.clients.send([...head, ...rest]).finally(() => attempt.replies++);
+      return send('EVALSHA', sha)
+        .catch(onReply(/^NOSCRIPT/, () => send('EVAL', source)))
+        .catch(
+          onReply(FOREIGN, ({ message }) => Promise.reject(prefixTaken(this.address, message.replace(FOREIGN, '')))),
+        );
+    };
+    const once = (): Promise<unknown> => this.use(evaluate, housekeeping, true);
+    // The refused command changed nothing, and the address may lead to the new primary by now.
+    return once().catch(onReply(WRONG_SOCKET, once)) as Promise<Result>;
   }
 
   /** Detects a half-open subscriber socket, which otherwise looks like a quiet channel. */
@@ -100,7 +108,7 @@ export class Connection {
   /** Until `open`, every command fails, so that work that was already queued does not connect again. */
   close(): void {
     this.closed = true;
-    this.disconnect();
+    this.disconnect(new Error(CLOSED));
   }
 
   errorFor(cause: unknown): Error {
@@ -119,32 +127,14 @@ export class Connection {
     };
   }
 
-  private send(command: string[], housekeeping: boolean): Promise<unknown> {
-    const work = (attempt: Attempt): Promise<unknown> => attempt.clients.send(command).finally(() => attempt.replies++);
-    return this.use(work, housekeeping, true).catch((error) => {
-      // The refused command changed nothing, and the address may lead to the new primary by now.
-      if (isWrongSocket(error)) return this.use(work, housekeeping, true);
-      throw error;
-    });
-  }
-
-  private disconnect(): void {
-    const { attempt } = this;
-    this.attempt = undefined;
-    this.connectedAt = Infinity;
-    attempt?.clients.destroy();
-    attempt?.sockets.abort();
-  }
-
   /** Runs work with the timeout. If the work is `queued` behind other commands, each reply to those restarts it. */
   private async use(
     work: (attempt: Attempt) => Promise<unknown>,
     housekeeping: boolean,
     queued: boolean,
   ): Promise<unknown> {
-    if (this.closed) throw new Error('The connection is closed.');
+    if (this.closed) throw new Error(CLOSED);
     const attempt = (this.attempt ??= this.connect());
-    let connected = false;
     let timer: NodeJS.Timeout | undefined;
     try {
       const reply = await new Promise((resolve, reject) => {
@@ -154,27 +144,18 @@ export class Connection {
           else if (++ticks === TICKS) reject(new Error(`no reply in ${TIMEOUT_MS} ms`));
         }, TIMEOUT_MS / TICKS);
         if (housekeeping) timer.unref();
-        attempt.ready
-          .then(() => {
-            connected = true;
-            return work(attempt);
-          })
-          .then(resolve, reject);
+        attempt.ready.then(() => work(attempt)).then(resolve, reject);
       });
-      this.reported = undefined;
+      this.failedAt.delete(OUTAGE);
       return reply;
     } catch (error) {
-      if (error instanceof redis.ErrorReply && error.message.startsWith(FOREIGN)) {
-        const taken = prefixTaken(this.address, error.message.slice(FOREIGN.length));
-        this.report(taken);
-        throw taken;
-      }
-      // Most error replies, such as OOM, leave the connection usable.
-      const usable = connected && error instanceof redis.ErrorReply && !isWrongSocket(error);
-      if (!usable) this.fail(attempt, error);
-      else if (!isUnknownScript(error)) this.reportErrorReply(error);
+      const refused = error instanceof redis.ErrorReply || error instanceof SetupError;
+      // Most refusals, such as OOM, leave the connection usable.
+      if (refused && attempt.connectedAt && !isReply(error, WRONG_SOCKET)) this.report(error);
+      else this.fail(attempt, error);
       // Commands that a disconnection cut off get its cause. They may have run, so they must not look safe to resend.
-      throw error instanceof redis.ErrorReply || isWrongSocket(attempt.failure) ? error : (attempt.failure ?? error);
+      const cause: unknown = attempt.sockets.signal.reason;
+      throw refused || isReply(cause, WRONG_SOCKET) ? error : cause;
     } finally {
       clearInterval(timer);
     }
@@ -192,39 +173,43 @@ export class Connection {
     const ready = clients.connect().then(async () => {
       await checkSetup(clients, this.address);
       sockets.signal.throwIfAborted();
-      this.connectedAt = Date.now();
+      attempt.connectedAt = Date.now();
       this.events?.connected();
     });
     const attempt: Attempt = { clients, sockets, ready, replies: 0 };
     return attempt;
   }
 
+  private disconnect(cause: unknown): void {
+    const { attempt } = this;
+    this.attempt = undefined;
+    attempt?.clients.destroy();
+    attempt?.sockets.abort(cause);
+  }
+
   private fail(attempt: Attempt, cause: unknown): void {
     if (this.attempt !== attempt) return;
-    attempt.failure = cause;
-    this.disconnect();
-    if (isWrongSocket(cause)) this.reportErrorReply(cause);
-    else this.report(cause);
+    this.disconnect(cause);
+    this.report(cause);
   }
 
-  /** Other commands may succeed between error replies, so only a gap in time ends a series of them. */
-  private reportErrorReply(error: unknown): void {
-    if (Date.now() - this.errorReplyAt > ERROR_REPLY_GAP_MS) this.report(error);
-    this.errorReplyAt = Date.now();
-  }
-
+  /** A success ends an outage. Other commands may succeed between refusals, so only a gap in time ends a series of them. */
   private report(cause: unknown): void {
-    const kind = cause instanceof SetupError ? cause.message : 'outage';
-    if (this.reported === kind) return;
-    this.reported = kind;
-    this.events?.failed(this.errorFor(cause));
+    const kind = cause instanceof SetupError ? cause.message : cause instanceof redis.ErrorReply ? 'reply' : OUTAGE;
+    const isNew = Date.now() - (this.failedAt.get(kind) ?? 0) > SERIES_GAP_MS;
+    this.failedAt.set(kind, Date.now());
+    if (isNew) this.events?.failed(this.errorFor(cause));
   }
 }
 
-function isUnknownScript(error: unknown): boolean {
-  return error instanceof redis.ErrorReply && error.message.startsWith('NOSCRIPT');
+function isReply(error: unknown, pattern: RegExp): error is Error {
+  return error instanceof redis.ErrorReply && pattern.test(error.message);
 }
 
-function isWrongSocket(error: unknown): boolean {
-  return error instanceof redis.ErrorReply && WRONG_SOCKET.test(error.message);
+/** For `catch`: handles the error replies that match, and throws any other error again. */
+function onReply(pattern: RegExp, handle: (reply: Error) => Promise<unknown>) {
+  return (error: unknown): Promise<unknown> => {
+    if (isReply(error, pattern)) return handle(error);
+    throw error;
+  };
 }

@@ -9,8 +9,8 @@ export interface Lua {
 /** The key, after the prefix, of the marker that says which server uses the prefix. docs/redis.md has its format. */
 export const MARKER = 'server:v1';
 
-/** The error code of a script that found another server's marker. That server's name follows it. */
-export const FOREIGN = 'FOREIGN ';
+/** Begins the error reply of a script that found another server's marker. That server's name follows it. */
+export const FOREIGN = /^FOREIGN /;
 
 /**
  * Begins every script. `a` holds the script's arguments. All times come from Redis's clock, so the instances' clocks need
@@ -40,7 +40,7 @@ if ours then
   addFingerprints()
 elseif server then
   local other = call('HVALS', marker)[1]
-  if other then return redis.error_reply('${FOREIGN}' .. other) end
+  if other then return redis.error_reply('FOREIGN ' .. other) end
 end
 local function keepMarker(ms)
   if not ours then addFingerprints() end

@@ -2,7 +2,7 @@ import type { EventStore } from 'mcp-rx/events';
 import type { ServerIdentity } from '../../server/extension.js';
 import { checkRedis } from '../connection/check.js';
 import { addressOf, type RedisOptions } from '../connection/options.js';
-import { LABEL, RedisLogs } from './logs.js';
+import { LABEL, openLogs } from './logs.js';
 
 /** Events in Redis or Valkey. Give it to `mcpEvents` as its `store`. */
 export interface RedisEvents extends EventStore {
@@ -17,7 +17,7 @@ export function redisEvents(options: RedisOptions): RedisEvents {
   return {
     openLogs(retention, host) {
       server = host.identity;
-      return new RedisLogs(address, retention, host);
+      return openLogs(address, retention, host);
     },
     check: () => checkRedis(address, LABEL, server),
   };
