@@ -39,7 +39,7 @@ export function detach(workersNow: () => Workers, options: DetachOptions = {}): 
       const state = callState(call);
       if (!state.task) return asNewTask(source, state, workers.create(call, attempts), afterMs);
       // The call is a task already: it was resumed, or a `retry` or another `detach` lies outside.
-      if (!(state.task instanceof Worker) || state.task.phase === 'unaccepted') return source;
+      if (!(state.task instanceof Worker && state.task.accepted)) return source;
       state.task.call = state;
       return concat(of(taskHandle(state.task.lease.id)), source);
     });
@@ -55,7 +55,7 @@ function asNewTask(
 ): Observable<ServerMessage> {
   return new Observable((subscriber) => {
     const start = (worker: Worker): void => {
-      const unlessAccepted = (undo: () => void): void => subscriber.add(() => worker.phase === 'unaccepted' && undo());
+      const unlessAccepted = (undo: () => void): void => subscriber.add(() => worker.accepted || undo());
       unlessAccepted(() => worker.discard());
       if (subscriber.closed) return;
       // A parallel run of the same call may have made it a task meanwhile.

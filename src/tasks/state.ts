@@ -1,48 +1,37 @@
-import { isProgress, isQuestion, type ServerMessage } from 'mcp-rx';
-import { filter, map, merge, type Observable, scan, throttle } from 'rxjs';
+import { isProgress, isQuestion, type ServerNotification, type ServerQuestion } from 'mcp-rx';
 import { CANCELLATION } from '../protocol/messages.js';
-import { unrefTimer } from '../protocol/time.js';
-import type { State } from './wire.js';
+import type { State, TaskStatus } from './wire.js';
 
 const MAX_MESSAGE = 1000;
-/** Progress changes the state this often at most. */
-const PROGRESS_MS = 200;
 
-/**
- * Folds a call's messages into its task's state. `messages$` must be hot. A resumed task starts from the `first` state,
- * and repeats the questions that it has `answered`, which stay out of the state.
- */
-export function statesOf(
-  messages$: Observable<ServerMessage>,
-  first: State,
-  answered: readonly string[],
-): Observable<State> {
-  const progress$ = messages$.pipe(
-    filter(isProgress),
-    throttle(() => unrefTimer(PROGRESS_MS), { leading: true, trailing: true }),
-    map(({ params: { progress, total, message } }) => {
-      const text = message ?? (total === undefined ? progress : `${progress} of ${total}`);
-      return { statusMessage: String(text).slice(0, MAX_MESSAGE) };
-    }),
-  );
-
+/** A task's state during a run. Only `State` is stored. */
+export interface RunState extends State {
+  /** The questions that were answered before this run. It repeats them, and gets their answers at once. */
+  readonly answered?: readonly string[];
   /** The questions that the previous run left open, and that this one has yet to ask. */
-  const inherited = new Set(Object.keys(first.questions ?? {}));
-  const questions$ = messages$.pipe(
-    filter((message) => (isQuestion(message) ? !answered.includes(message.id) : message.method === CANCELLATION)),
-    scan(
-      (open, message) => {
-        if (isQuestion(message)) {
-          // With a new question, this run has diverged from the previous one, whose questions are then obsolete.
-          if (!inherited.delete(message.id)) for (const key of inherited) open.delete(key);
-          open.set(message.id, { method: message.method, params: message.params });
-        } else if (message.method) open.delete(message.params?.requestId as string);
-        return open;
-      },
-      new Map(Object.entries(first.questions ?? {})),
-    ),
-    map((open) => ({ questions: Object.fromEntries(open) })),
-  );
+  readonly inherited?: readonly string[];
+}
 
-  return merge(progress$, questions$).pipe(scan((state, change) => ({ ...state, ...change }), first));
+/** The state after a message of the call. It is the same object if the message changes nothing. */
+export function fold(state: RunState, message: ServerNotification | ServerQuestion): RunState {
+  const { questions = {}, answered = [], inherited = [] } = state;
+  const without = (keys: readonly unknown[]): State['questions'] =>
+    Object.fromEntries(Object.entries(questions).filter(([key]) => !keys.includes(key)));
+
+  if (isProgress(message)) {
+    const { progress, total, message: text } = message.params;
+    const count = total === undefined ? progress : `${progress} of ${total}`;
+    return { ...state, statusMessage: String(text ?? count).slice(0, MAX_MESSAGE) };
+  }
+  if (isQuestion(message) && !answered.includes(message.id)) {
+    const { id, method, params } = message;
+    // With a new question, this run has diverged from the previous one, whose questions are then obsolete.
+    const open = { ...(inherited.includes(id) ? questions : without(inherited)), [id]: { method, params } };
+    return { ...state, questions: open, inherited: inherited.filter((key) => key !== id) };
+  }
+  return message.method === CANCELLATION ? { ...state, questions: without([message.params?.requestId]) } : state;
+}
+
+export function statusOf({ questions = {} }: State): TaskStatus {
+  return Object.keys(questions).length > 0 ? 'input_required' : 'working';
 }

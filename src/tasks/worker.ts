@@ -8,83 +8,74 @@ import {
   ToolError,
 } from 'mcp-rx';
 import {
+  BehaviorSubject,
   catchError,
-  connect,
   defer,
   EMPTY,
-  finalize,
+  filter,
   first,
-  firstValueFrom,
-  ignoreElements,
   map,
-  merge,
   mergeMap,
   type Observable,
   of,
+  race,
   repeat,
-  ReplaySubject,
   retry,
-  Subject,
-  takeUntil,
+  skip,
+  Subscription,
   tap,
-  throwIfEmpty,
+  throttle,
 } from 'rxjs';
-import { coalesce } from '../common/timing.js';
 import { INTERNAL_ERROR } from '../protocol/errors.js';
 import { stringifyJson } from '../protocol/json.js';
 import { type Answer, CANCELLATION, notification } from '../protocol/messages.js';
 import { unrefTimer } from '../protocol/time.js';
 import { type Repository, RETRY_MS } from './repository.js';
-import { statesOf } from './state.js';
+import { fold, type RunState, statusOf } from './state.js';
 import type { Lease, TaskChange } from './store.js';
-import type { Owner, State, TaskStatus } from './wire.js';
+import type { Owner, TaskStatus } from './wire.js';
 
 /** The most that a task's result may hold, and its checkpoints together, in characters of JSON. */
 const MAX_STORED = 16 * 2 ** 20;
+/** Progress is written this often at most. */
+const PROGRESS_MS = 200;
 
-interface Task extends Pick<Owner, 'name' | 'subject'> {
-  readonly attempts: number;
-  /** What the previous run has stored, if there was one. */
-  readonly previous?: { readonly state: State; readonly answered: readonly string[] };
-}
-
-/** One run of a task on this instance, under one lease. It stores what the call emits. */
+/** One run of a task on this instance, under one lease. It folds the call's messages into the task's record. */
 export class Worker implements BackgroundTask {
-  /** Emits when this instance has nothing more to do for the task. */
-  readonly stopped$ = new ReplaySubject<void>(1);
+  /** Closes when this instance has nothing more to do for the task. */
+  readonly lifetime = new Subscription();
   handle: object = {};
   /** The state of the call that it runs, once that has reached `detach`. */
   call?: CallState;
-  /** A task is accepted when its handle goes to the client. It is ending while its outcome is being written. */
-  phase: 'unaccepted' | 'running' | 'ending' = 'unaccepted';
-  private closing = false;
+  /** A task is accepted when its handle goes to the client. */
+  accepted = false;
+  /** The call, and the writing of its states. It closes before the outcome is written. */
+  private readonly work = new Subscription();
+  private readonly state$: BehaviorSubject<RunState>;
   /** The last status that was emitted, here or by the previous run. */
   private status?: TaskStatus;
-  /** Messages that the worker adds to those of the call. */
-  private readonly injected$ = new Subject<ServerMessage>();
-  private saved: { readonly count: number; readonly length: number; readonly written: Promise<void> };
+  private saved: { readonly count: number; readonly length: number; readonly written?: Promise<void> };
+  private closing = false;
 
   constructor(
     private readonly repository: Repository,
     readonly lease: Lease,
-    private readonly task: Task,
+    private readonly task: Pick<Owner, 'name' | 'subject'> & { readonly attempts: number },
     readonly checkpoints: readonly string[] = [],
+    previous?: RunState,
   ) {
-    this.status = task.previous && statusOf(task.previous.state);
-    this.saved = { count: checkpoints.length, length: checkpoints.join('').length, written: Promise.resolve() };
+    this.state$ = new BehaviorSubject(previous ?? {});
+    this.status = previous && statusOf(previous);
+    this.saved = { count: checkpoints.length, length: checkpoints.join('').length };
+    this.lifetime.add(this.work);
   }
 
-  /** The life of a run: it stores each state until the response, and then that. Losing the task stops it at any point. */
   take(messages$: Observable<ServerMessage>): void {
-    this.phase = 'running';
-    this.emit(this.status ?? 'working');
-    const life$ = merge(messages$, this.injected$).pipe(
-      connect((shared$) => merge(this.storeStates(shared$), shared$).pipe(first(isResponse))),
-      mergeMap((response) => this.storeOutcome(response)),
-      takeUntil(merge(this.stopped$, this.whenLost())),
-      finalize(() => this.stopped$.next()),
-    );
-    life$.subscribe({ error: this.repository.host.report });
+    this.accepted = true;
+    this.emit(statusOf(this.state$.value));
+    this.lifetime.add(this.stopIfLost());
+    this.work.add(this.writeStates());
+    this.work.add(messages$.subscribe((message) => this.record(message)));
   }
 
   answerTo({ id: key }: ServerQuestion): Observable<Answer> {
@@ -95,7 +86,7 @@ export class Worker implements BackgroundTask {
     };
     return repository.watch(lease.id, 'worker', read).pipe(
       first(Boolean),
-      tap(() => this.injected$.next(notification(CANCELLATION, { requestId: key }))),
+      tap(() => this.record(notification(CANCELLATION, { requestId: key }))),
       map((result) => ({ result })),
     );
   }
@@ -106,80 +97,92 @@ export class Worker implements BackgroundTask {
 
   /** Checkpoints are written in order, so that their positions have no gap. */
   async save(checkpoint: string): Promise<void> {
-    const { count, length, written } = this.saved;
+    const { count, length, written: earlier = Promise.resolve() } = this.saved;
     if (length + checkpoint.length > MAX_STORED) {
       throw new RangeError(`remember: a task's values may hold ${MAX_STORED} characters together. Remember less.`);
     }
     const write$ = this.repository
       .seal(this.lease.id, `checkpoint ${count}`, JSON.stringify(checkpoint))
       .pipe(mergeMap((text) => this.write({ checkpoint: [count, text] })));
-    const next = written.then(() => this.unlessStopped(write$));
-    this.saved = { count: count + 1, length: length + checkpoint.length, written: next };
-    await next;
+    const written = earlier.then(() => this.unlessStopped(write$));
+    this.saved = { count: count + 1, length: length + checkpoint.length, written };
+    await written;
   }
 
   /** Deletes a task whose id no client has, so that no other instance runs it. */
   discard(): void {
     defer(() => this.repository.records.delete(this.lease.id))
       .pipe(retry({ delay: () => (this.closing ? EMPTY : unrefTimer(RETRY_MS)) }))
-      .subscribe({ complete: () => this.stopped$.next() });
+      .subscribe({ complete: () => this.lifetime.unsubscribe() });
   }
 
   /** Hands the task over if it may run again, and otherwise fails it. It waits for the store and for the cleanups. */
   async shutDown(): Promise<void> {
     const { store, records } = this.repository;
     this.closing = true;
-    if (this.phase === 'unaccepted') this.discard();
-    else if (this.phase === 'running' && this.task.attempts > 1 && store.shared) {
-      this.stopped$.next();
+    if (!this.accepted) this.discard();
+    else if (!this.work.closed && this.task.attempts > 1 && store.shared) {
+      this.lifetime.unsubscribe();
       await records.release(this.lease, true).catch(() => undefined);
-    } else this.injected$.next(failure('The server shut down before the task ended. Call its tool again.'));
-    await firstValueFrom(this.stopped$);
+    } else this.record(failure('The server shut down before the task ended. Call its tool again.'));
+    await new Promise<void>((resolve) => this.lifetime.add(resolve));
     if (this.call) await new Promise<void>(this.call.whenSettled);
   }
 
-  /** Emits when the task has been cancelled or taken over, or has expired, which counts as a failure. */
-  private whenLost(): Observable<unknown> {
+  private record(message: ServerMessage): void {
+    if (this.work.closed) return;
+    if (isResponse(message)) return this.end(message);
+    const state = fold(this.state$.value, message);
+    if (state === this.state$.value) return;
+    this.state$.next(state);
+    this.emit(statusOf(state));
+  }
+
+  /** The record says if the task has been cancelled or taken over, or has expired, which counts as a failure. */
+  private stopIfLost(): Subscription {
     const { repository, lease } = this;
     return repository
       .watch(lease.id, 'worker', () => repository.records.get(lease.id))
-      .pipe(
-        first((task) => task?.lease !== lease.number || task.status === 'cancelled'),
-        tap((task) => task ?? this.emit('failed')),
-      );
+      .subscribe((task) => {
+        if (!task) this.emit('failed');
+        if (task?.lease !== lease.number || task.status === 'cancelled') this.lifetime.unsubscribe();
+      });
   }
 
-  /** Changes that come during a write share the next one, so a slow store costs no memory. */
-  private storeStates(messages$: Observable<ServerMessage>): Observable<never> {
-    const { state = {}, answered = [] } = this.task.previous ?? {};
-    let latest = state;
-    return statesOf(messages$, state, answered).pipe(
-      tap((state) => this.emit(statusOf((latest = state)))),
-      coalesce(() => this.writeState(stringifyJson(latest))),
-      ignoreElements(),
-    );
+  /** Writes one state at a time, and then the latest, so a slow store costs no memory. A question ends the pause. */
+  private writeStates(): Subscription {
+    const writeAndPause = ({ statusMessage, questions }: RunState): Observable<unknown> => {
+      const pause$ = race(unrefTimer(PROGRESS_MS), this.state$.pipe(filter((now) => now.questions !== questions)));
+      return this.writeState(stringifyJson({ statusMessage, questions })).pipe(mergeMap(() => pause$));
+    };
+    return this.state$
+      .pipe(skip(1), throttle(writeAndPause, { leading: true, trailing: true }))
+      .subscribe({ error: this.repository.host.report });
   }
 
-  private storeOutcome({ result, error }: ServerResponse): Observable<unknown> {
-    this.phase = 'ending';
+  private end({ result, error }: ServerResponse): void {
+    const { report } = this.repository.host;
+    this.work.unsubscribe();
     const json = stringifyJson(error ? { error } : { result });
-    const failInstead = (message: string): Observable<unknown> => {
-      this.repository.host.report(new RangeError(message));
-      return this.storeOutcome(failure(message));
+    const failInstead = (message: string): void => {
+      report(new RangeError(message));
+      this.end(failure(message));
     };
     if (json.length > MAX_STORED)
       return failInstead(`The task's result is over ${MAX_STORED} characters. Return a link to it.`);
     if (!this.repository.fits(json))
       return failInstead('The task has run, but the server has no room for its result (maxBytes).');
     const status = error ? 'failed' : 'completed';
-    return this.writeState(json, status).pipe(tap(() => this.emit(status)));
+    const writing = this.writeState(json, status).subscribe({ next: () => this.emit(status), error: report });
+    writing.add(() => this.lifetime.unsubscribe());
+    this.lifetime.add(writing);
   }
 
   private writeState(json: string, status?: TaskChange['status']): Observable<unknown> {
     return this.repository.seal(this.lease.id, 'state', json).pipe(mergeMap((state) => this.write({ state, status })));
   }
 
-  /** Retries until the store accepts the change. If it never will, `whenLost` stops the run. */
+  /** Retries until the store accepts the change. If it never will, `stopIfLost` ends the run. */
   private write(change: TaskChange): Observable<unknown> {
     return defer(() => this.repository.records.write(this.lease, change)).pipe(
       catchError(() => of(false)),
@@ -188,9 +191,11 @@ export class Worker implements BackgroundTask {
     );
   }
 
-  private async unlessStopped(write$: Observable<unknown>): Promise<void> {
-    const replaced = (): Error => new ToolError('The task has ended, or has gone to another instance.');
-    await firstValueFrom(write$.pipe(takeUntil(this.stopped$), throwIfEmpty(replaced)));
+  private unlessStopped(write$: Observable<unknown>): Promise<void> {
+    return new Promise((resolve, reject) => {
+      const unsubscribe = (): void => reject(new ToolError('The task has ended, or has gone to another instance.'));
+      this.lifetime.add(write$.pipe(tap({ unsubscribe })).subscribe({ complete: resolve, error: reject }));
+    });
   }
 
   private emit(status: TaskStatus): void {
@@ -198,10 +203,6 @@ export class Worker implements BackgroundTask {
     this.status = status;
     this.repository.emit({ taskId: this.lease.id, status, name: this.task.name, subject: this.task.subject });
   }
-}
-
-function statusOf({ questions = {} }: State): TaskStatus {
-  return Object.keys(questions).length > 0 ? 'input_required' : 'working';
 }
 
 export function failure(message: string): ServerResponse {

@@ -57,14 +57,15 @@ export class Workers {
     const { host, records } = repository;
     const opened = await Promise.all([
       repository.open<StoredCall>(lease.id, 'call', texts.call),
-      texts.state === undefined ? {} : repository.open<State>(lease.id, 'state', texts.state),
+      texts.state === undefined ? ({} as State) : repository.open<State>(lease.id, 'state', texts.state),
       Promise.all(texts.checkpoints.map((text, at) => repository.open<string>(lease.id, `checkpoint ${at}`, text))),
     ]).catch((error: unknown) => void host.report(error));
     if (!opened || this.closed) return records.release(lease, this.closed);
 
     const [{ attempts, account, ...call }, state, checkpoints] = opened;
-    const task = { name: call.name, subject: call.auth?.subject, attempts, previous: { state, answered } };
-    const worker = this.add(new Worker(repository, lease, task, checkpoints));
+    const task = { name: call.name, subject: call.auth?.subject, attempts };
+    const previous = { ...state, answered, inherited: Object.keys(state.questions ?? {}) };
+    const worker = this.add(new Worker(repository, lease, task, checkpoints, previous));
     if (deaths >= attempts) {
       const tries = attempts === 1 ? '' : `, in each of ${attempts} attempts`;
       const message = `The instance that ran the task stopped before it ended${tries}. Call its tool again.`;
@@ -77,13 +78,13 @@ export class Workers {
   async close(): Promise<void> {
     this.closed = true;
     await within(CLOSE_MS, Promise.all([...this.running].map((worker) => worker.shutDown())));
-    for (const worker of this.running) worker.stopped$.next();
+    for (const worker of this.running) worker.lifetime.unsubscribe();
     this.repository.records.close();
   }
 
   private add(worker: Worker): Worker {
     this.running.add(worker);
-    worker.stopped$.subscribe(() => this.running.delete(worker));
+    worker.lifetime.add(() => this.running.delete(worker));
     return worker;
   }
 }
