@@ -57,14 +57,14 @@ export class Workers {
     const { host, records } = repository;
     const opened = await Promise.all([
       repository.open<StoredCall>(lease.id, 'call', texts.call),
-      texts.state === undefined ? ({} as State) : repository.open<State>(lease.id, 'state', texts.state),
+      texts.state === undefined ? undefined : repository.open<State>(lease.id, 'state', texts.state),
       Promise.all(texts.checkpoints.map((text, at) => repository.open<string>(lease.id, `checkpoint ${at}`, text))),
     ]).catch((error: unknown) => void host.report(error));
     if (!opened || this.closed) return records.release(lease, this.closed);
 
     const [{ attempts, account, ...call }, state, checkpoints] = opened;
     const task = { name: call.name, subject: call.auth?.subject, attempts };
-    const previous = { ...state, answered, inherited: Object.keys(state.questions ?? {}) };
+    const previous = { ...state, answered, inherited: Object.keys(state?.questions ?? {}) };
     const worker = this.add(new Worker(repository, lease, task, checkpoints, previous));
     if (deaths >= attempts) {
       const tries = attempts === 1 ? '' : `, in each of ${attempts} attempts`;

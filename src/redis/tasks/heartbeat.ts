@@ -39,7 +39,9 @@ export function heartbeat(
   }
 
   return async () => {
-    let [running, cursor, claims]: [number, string, Claim[]] = [0, '0-0', []];
+    let running: number;
+    let claims: Claim[];
+    let cursor = '0-0';
     do {
       // Claiming many tasks may take longer than a lease.
       if (performance.now() - renewedAt > BEAT_MS / 2) await renew();
