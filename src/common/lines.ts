@@ -22,16 +22,16 @@ function withoutMiddle(line: string): string {
 
 /**
  * Cuts bytes into lines of text, without their BOM and surrounding space, and leaves out blank ones. Of a line past
- * `maxBytes`, only the ends are kept, for `onTooLong`. Bytes that are not UTF-8 become U+FFFD. If there is an
- * `onSkipped`, it gets both kinds of line instead. `end` passes on a last line that has no newline.
+ * `maxBytes`, only the ends are kept, for `onSkipped`. With `fatal`, a line that is not UTF-8 is skipped too. Otherwise
+ * its bad bytes become U+FFFD. `end` passes on a last line that has no newline.
  */
 export function lineReader(
   maxBytes: number,
   onLine: (line: string) => void,
-  onTooLong: (line: SkippedLine) => void,
-  onSkipped?: (line: SkippedLine) => void,
+  onSkipped: (line: SkippedLine) => void,
+  { fatal = false } = {},
 ): { push(chunk: Uint8Array): void; end(): void } {
-  const newDecoder = (): TextDecoder => new TextDecoder('utf-8', { fatal: !!onSkipped });
+  const newDecoder = (): TextDecoder => new TextDecoder('utf-8', { fatal });
   // A decoder that has once streamed is several times slower on Node, so whole lines have their own.
   const wholeLines = newDecoder();
   let parts = newDecoder();
@@ -53,8 +53,8 @@ export function lineReader(
     add(part, false);
     const { text, bytes, error } = line;
     line = { text: '', bytes: 0 };
-    if (bytes > maxBytes) (onSkipped ?? onTooLong)(endsOf(text));
-    else if (error) onSkipped?.({ ...endsOf(text), error });
+    if (bytes > maxBytes) onSkipped(endsOf(text));
+    else if (error) onSkipped({ ...endsOf(text), error });
     else if (text.trim()) onLine(text.trim());
   };
 

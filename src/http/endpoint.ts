@@ -7,19 +7,18 @@ import { withoutUndefined } from '../protocol/json.js';
 import { nameOf } from '../protocol/messages.js';
 import type { McpServer } from '../server/server.js';
 import { Reservation } from '../session/budget.js';
-import type { Incoming } from '../session/checks/messages.js';
 import { asRefusal, type Refusal } from '../session/checks/refusal.js';
 import { DEFAULT_GRACE_MS, GRACE } from '../session/limits.js';
 import { checkServer, SessionManager } from '../session/manager.js';
 import type { Store } from '../session/store.js';
-import type { HeaderFields, HttpRequest, HttpResponse } from './adapter.js';
+import type { HttpRequest, HttpResponse } from './adapter.js';
 import { authorizationServerOf, identify } from './checks/auth.js';
-import { readBody, readMessages } from './checks/body.js';
+import { type Body, readBody, readMessages } from './checks/body.js';
 import { checkContentType } from './checks/media.js';
 import { checkOrigin, preflight } from './checks/origin.js';
 import { wellKnown } from './checks/well-known.js';
 import type { McpHttpEvent } from './events.js';
-import type { Exchange } from './exchange.js';
+import type { RequestContext } from './request-context.js';
 import { type McpHttpOptions, type Settings, settingsOf } from './options.js';
 import { deliver, PART_BYTES } from './replies/delivery.js';
 import { refusalReply, type Reply, withHeaders } from './replies/reply.js';
@@ -30,6 +29,9 @@ export interface CloseOptions {
   /** How long to wait for calls, tasks and replies. Meanwhile new requests get 503. Default: 5 s. */
   readonly graceMs?: number;
 }
+
+/** Says what the host app knows about a request. It runs after the origin check, and may throw. */
+type Host = () => Eventually<HostInfo | undefined>;
 
 /** The HTTP transport. It takes a request through the checks that all requests pass, to its route, and sends the reply. */
 export class Endpoint {
@@ -58,71 +60,19 @@ export class Endpoint {
     if (authorizationServer) server.signIns$.next(authorizationServer);
   }
 
-  /** Never rejects. `host` runs after the origin check, and may throw. */
-  async serve(
-    request: HttpRequest,
-    response: HttpResponse,
-    host?: () => Eventually<HostInfo | undefined>,
-  ): Promise<void> {
+  /** Replies to one request. It never rejects. */
+  async serve(http: HttpRequest, response: HttpResponse, host?: Host): Promise<void> {
     const { manager, closes } = this;
-    const { report } = manager.server;
-    const { allowedOrigins, auth, limits } = manager.settings;
-    const authorizationServer = authorizationServerOf(auth);
-    const reservation = new Reservation(manager.budget);
-    const exchange: Exchange = {
-      manager,
-      http: request,
-      reservation,
-      auth: undefined,
-      locals: undefined,
-      session: undefined,
-    };
-    let cors: HeaderFields | undefined;
-    let incoming: Incoming | undefined;
-    let reply: Reply | undefined;
-    let sent: (() => void) | undefined;
+    const context: RequestContext = { manager, http, reservation: new Reservation(manager.budget) };
+    let reply: Reply;
     try {
-      // Sign-in, OAuth discovery and a browser's preflight all come before any token.
-      const signIn = authorizationServer?.serve(request, {
-        body: (bodyBytes) => readBody(request, { ...limits, bodyBytes }, reservation),
-        defaultScopes: this.defaultScopes,
-        report,
-      });
-      reply = signIn ? await signIn : wellKnown(request, auth, this.defaultScopes);
-      cors = reply ? undefined : checkOrigin(request, allowedOrigins);
-      if (cors && request.method === 'OPTIONS') reply = preflight(request);
-      if (!reply) {
-        if (host || auth) Object.assign(exchange, await identify(request, await host?.(), auth, report));
-        if (request.method === 'POST') {
-          checkContentType(request);
-          incoming = await readMessages(request, limits, reservation);
-        }
-        // A graceful shutdown waits for this reply, but not for a body that may never come, nor for a later request.
-        if (!manager.closing) sent = manager.pending('reply');
-        reply = await (incoming ? post(exchange, incoming) : withoutBody(exchange));
-      }
+      reply = await (this.publicReply(context) ?? this.route(context, host));
     } catch (error) {
-      const refusal = asRefusal(error, report);
-      reply = this.refuse(refusal, incoming, exchange);
-      const [caller, needed] = [exchange.auth, refusal.details.scopes];
-      if (caller && needed) await authorizationServer?.onInsufficientScope(caller, needed).catch(report);
+      reply = await this.refuse(asRefusal(error, manager.server.report), context);
     }
-    reservation.release();
-    // eslint-disable-next-line no-useless-assignment -- It is no longer counted, and `send` would keep it in memory.
-    incoming = undefined;
-    const fail = (error: unknown): void => {
-      report(error);
-      response.abort();
-    };
-    const send = (): void => {
-      // A host that closed its server meanwhile has kept this busy connection, and would wait for it to time out.
-      const last = this.closes > closes;
-      attempt(() => deliver(cors ? withHeaders(reply, cors) : reply, response, manager, last), noop, fail);
-      sent?.();
-    };
-    // A large reply is not batched, because it counts against the budget only once its delivery starts.
-    if (!response.batch || (typeof reply.body === 'string' && reply.body.length > PART_BYTES)) send();
-    else response.batch(send);
+    context.reservation.release();
+    // A host that closed its server meanwhile has kept this busy connection, and would wait for it to time out.
+    this.send(context.cors ? withHeaders(reply, context.cors) : reply, response, this.closes > closes, context.sent);
   }
 
   async close(options: CloseOptions = {}): Promise<void> {
@@ -130,19 +80,56 @@ export class Endpoint {
     await this.manager.close(options.graceMs ?? DEFAULT_GRACE_MS).finally(() => this.closes++);
   }
 
-  private refuse(refusal: Refusal, incoming: Incoming | undefined, { auth, session }: Exchange): Reply {
-    const { status, reason, message } = refusal;
+  /** The reply to what comes before any token: sign-in, OAuth discovery or a preflight. It refuses a foreign origin. */
+  private publicReply(context: RequestContext): Eventually<Reply> | undefined {
+    const { http, reservation, manager } = context;
+    const { allowedOrigins, auth, limits } = manager.settings;
+    const { defaultScopes } = this;
+    const body = (bodyBytes: number): Promise<Body> => readBody(http, { ...limits, bodyBytes }, reservation);
+    const signIn = authorizationServerOf(auth)?.serve(http, { body, defaultScopes, report: manager.server.report });
+    const reply = signIn ?? wellKnown(http, auth, defaultScopes);
+    if (reply) return reply;
+    context.cors = checkOrigin(http, allowedOrigins);
+    return context.cors && http.method === 'OPTIONS' ? preflight(http) : undefined;
+  }
+
+  private async route(context: RequestContext, host: Host | undefined): Promise<Reply> {
+    const { http, reservation, manager } = context;
+    const { auth, limits } = manager.settings;
+    if (host || auth) Object.assign(context, await identify(http, await host?.(), auth, manager.server.report));
+    if (http.method === 'POST') {
+      checkContentType(http);
+      context.incoming = await readMessages(http, limits, reservation);
+    }
+    // A graceful shutdown waits for this reply, but not for a body that may never come, nor for a later request.
+    if (!manager.closing) context.sent = manager.pending('reply');
+    return await (context.incoming ? post(context, context.incoming) : withoutBody(context));
+  }
+
+  private send(reply: Reply, response: HttpResponse, last: boolean, sent?: () => void): void {
+    const fail = (error: unknown): void => {
+      this.manager.server.report(error);
+      response.abort();
+    };
+    const write = (): void => {
+      attempt(() => deliver(reply, response, this.manager, last), noop, fail);
+      sent?.();
+    };
+    // A large reply is not batched, because it counts against the budget only once its delivery starts.
+    if (!response.batch || (typeof reply.body === 'string' && reply.body.length > PART_BYTES)) write();
+    else response.batch(write);
+  }
+
+  private async refuse(refusal: Refusal, { manager, incoming, auth, session }: RequestContext): Promise<Reply> {
+    const { status, reason, message, details } = refusal;
     const request = incoming?.batch ? undefined : incoming?.requests[0];
     // The event omits the method for `unknown-session`, as that refusal is not about the request.
     const { method, params } = (reason !== 'unknown-session' && (request ?? incoming?.notifications[0])) || {};
     const name = method && nameOf(method, params!);
-    const known = {
-      subject: auth?.subject,
-      sessionId: session?.record.id,
-      method: clip(method),
-      name: clip(name),
-    };
+    const known = { subject: auth?.subject, sessionId: session?.record.id, method: clip(method), name: clip(name) };
     this.events.next({ type: 'refused', status, reason, message, ...withoutUndefined(known) });
+    const signIn = authorizationServerOf(manager.settings.auth);
+    if (auth && details.scopes) await signIn?.onInsufficientScope(auth, details.scopes).catch(manager.server.report);
     return refusalReply(refusal, request?.id);
   }
 }

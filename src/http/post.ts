@@ -11,7 +11,7 @@ import { Stream } from '../session/streams/stream.js';
 import { afterMicrotasks } from './adapter.js';
 import { checkScopes } from './checks/auth.js';
 import { checkTargetHeaders } from './checks/request-meta.js';
-import type { Exchange } from './exchange.js';
+import type { RequestContext } from './request-context.js';
 import { type Format, type Reply, streamReply } from './replies/reply.js';
 
 /** The calls of one POST: their SSE stream, when its head is sent, and what a disconnect does to them. */
@@ -30,12 +30,12 @@ export class Post extends CallGroup {
   private stopWatching?: () => void;
 
   constructor(
-    private readonly exchange: Exchange,
+    private readonly context: RequestContext,
     incoming: Incoming,
     handshake: Handshake,
     readonly format: Format,
   ) {
-    super(exchange.manager, incoming, handshake, exchange);
+    super(context.manager, incoming, handshake, context);
   }
 
   get connected(): boolean {
@@ -47,15 +47,15 @@ export class Post extends CallGroup {
   }
 
   request(): Request {
-    return this.exchange.http.toRequest();
+    return this.context.http.toRequest();
   }
 
   authorize(call: McpCall, targets: readonly Target[] | undefined): Eventually<void> {
     const starting = this.phase === 'starting';
     try {
       for (const target of targets ?? []) {
-        checkScopes(target, call.auth, this.exchange.manager.settings.auth);
-        if (!this.revision.sessions) checkTargetHeaders(target, call.params, this.exchange.http);
+        checkScopes(target, call.auth, this.context.manager.settings.auth);
+        if (!this.revision.sessions) checkTargetHeaders(target, call.params, this.context.http);
       }
     } catch (error) {
       // Once the other calls of a batch are running, only this one fails.
@@ -80,7 +80,7 @@ export class Post extends CallGroup {
   }
 
   streamReply(): Reply {
-    return streamReply(this.openStream(), this.revision, this.exchange.manager.settings.keepAliveMs);
+    return streamReply(this.openStream(), this.revision, this.context.manager.settings.keepAliveMs);
   }
 
   /**
@@ -88,7 +88,7 @@ export class Post extends CallGroup {
    * due, because an error that comes before any message has a status of its own.
    */
   async waitForHead(waiting: Subscription, sendHead: () => void): Promise<void> {
-    const { http, manager } = this.exchange;
+    const { http, manager } = this.context;
     const { sessions } = this.revision;
     this.phase = 'running';
     // Most calls end within a few microtasks, and need no listener and no timer.

@@ -10,7 +10,7 @@ import type { Session } from '../session/session.js';
 import { parseEventId } from '../session/streams/event-id.js';
 import { checkTakesSse, formatFor } from './checks/media.js';
 import { checkVersionHeader, hasRequestMeta, readRequestMeta, VERSION_HEADER } from './checks/request-meta.js';
-import type { Exchange } from './exchange.js';
+import type { RequestContext } from './request-context.js';
 import { Post } from './post.js';
 import { ACCEPTED, NO_CONTENT, type Reply, streamReply, withHeaders } from './replies/reply.js';
 import { replyTo } from './routing.js';
@@ -20,8 +20,8 @@ import { replyTo } from './routing.js';
 const SESSION_HEADER = 'mcp-session-id';
 
 /** Finds a POST's revision, and its session if it has one, and then runs its calls. */
-export function post(exchange: Exchange, incoming: Incoming): Eventually<Reply> {
-  const { http, manager } = exchange;
+export function post(context: RequestContext, incoming: Incoming): Eventually<Reply> {
+  const { http, manager } = context;
   const { protocolVersions, hasSessions, limits } = manager.settings;
   const { requests, notifications, answers } = incoming;
   const [request] = requests;
@@ -29,39 +29,39 @@ export function post(exchange: Exchange, incoming: Incoming): Eventually<Reply> 
   if (hasRequestMeta(incoming, http)) {
     checkBatch(incoming, undefined, 'POST');
     if (!request) checkVersionHeader(http, protocolVersions);
-    return run(exchange, incoming, request && readRequestMeta(request, http, protocolVersions));
+    return run(context, incoming, request && readRequestMeta(request, http, protocolVersions));
   }
   checkBatch(incoming, ASSUMED_VERSION, 'POST');
   if (request?.method === 'initialize') {
-    return (hasSessions ? initialize : run)(exchange, incoming, negotiate(request.params, protocolVersions, limits));
+    return (hasSessions ? initialize : run)(context, incoming, negotiate(request.params, protocolVersions, limits));
   }
   if (!hasSessions) {
     const protocolVersion = http.header(VERSION_HEADER) || ASSUMED_VERSION;
     if (!protocolVersions.includes(protocolVersion)) throw unsupportedVersion(protocolVersion, protocolVersions);
     checkBatch(incoming, protocolVersion, 'POST');
-    return run(exchange, incoming, { protocolVersion, client: { capabilities: {} } });
+    return run(context, incoming, { protocolVersion, client: { capabilities: {} } });
   }
   // Some clients send this before they have read their session id, and nothing depends on it.
   const isInitialized =
     !request && !answers[0] && notifications.every((it) => it.method === 'notifications/initialized');
-  if (isInitialized && !http.header(SESSION_HEADER)) return run(exchange, incoming, undefined);
+  if (isInitialized && !http.header(SESSION_HEADER)) return run(context, incoming, undefined);
 
-  return inSession(exchange, (session) => {
+  return inSession(context, (session) => {
     checkBatch(incoming, session.record.protocolVersion, 'POST');
     const forwarded = answers.length + notifications.length > 0 ? forwardToSession(session, incoming) : undefined;
-    return andThen(forwarded, () => run(exchange, incoming, session.record));
+    return andThen(forwarded, () => run(context, incoming, session.record));
   });
 }
 
 /** Every method but POST. */
-export function withoutBody(exchange: Exchange): Eventually<Reply> {
-  const { http, manager } = exchange;
+export function withoutBody(context: RequestContext): Eventually<Reply> {
+  const { http, manager } = context;
   const { hasSessions } = manager.settings;
   if (hasSessions && http.method === 'DELETE') {
-    return inSession(exchange, (session) => andThen(session.end('deleted'), () => NO_CONTENT));
+    return inSession(context, (session) => andThen(session.end('deleted'), () => NO_CONTENT));
   }
   const isGet = hasSessions && http.method === 'GET';
-  if (isGet && http.header(SESSION_HEADER)) return get(exchange);
+  if (isGet && http.header(SESSION_HEADER)) return get(context);
   // For a GET, clients read this status as "no stream yet".
   const message = isGet
     ? 'A GET needs a session. POST initialize, and send its Mcp-Session-Id.'
@@ -69,10 +69,10 @@ export function withoutBody(exchange: Exchange): Eventually<Reply> {
   throw new Refusal(405, 'method', message, { headers: { allow: hasSessions ? 'GET, POST, DELETE' : 'POST' } });
 }
 
-function get(exchange: Exchange): Eventually<Reply> {
-  const { http, manager, auth, locals } = exchange;
+function get(context: RequestContext): Eventually<Reply> {
+  const { http, manager, auth, locals } = context;
   checkTakesSse(http);
-  return inSession(exchange, (session) => {
+  return inSession(context, (session) => {
     const lastId = http.header('last-event-id');
     const id = lastId ? parseEventId(lastId) : undefined;
     if (lastId && id?.tag !== session.record.tag) return NO_CONTENT;
@@ -89,12 +89,12 @@ function get(exchange: Exchange): Eventually<Reply> {
 }
 
 /** Opens a session, and keeps it only if the server's response is a result. A client that goes first cancels it. */
-async function initialize(exchange: Exchange, incoming: Incoming, handshake: Handshake): Promise<Reply> {
-  const { manager, http } = exchange;
+async function initialize(context: RequestContext, incoming: Incoming, handshake: Handshake): Promise<Reply> {
+  const { manager, http } = context;
   const format = formatFor(http, manager.settings.json);
-  const session = await manager.open(handshake, exchange.auth);
+  const session = await manager.open(handshake, context.auth);
   try {
-    const reply = await replyTo(new Post({ ...exchange, session }, incoming, handshake, 'json'), format);
+    const reply = await replyTo(new Post({ ...context, session }, incoming, handshake, 'json'), format);
     if (!reply.succeeded || session.ended) return reply;
     const { id: sessionId, protocolVersion, client, subject } = session.record;
     session.opening = false;
@@ -106,29 +106,29 @@ async function initialize(exchange: Exchange, incoming: Incoming, handshake: Han
   }
 }
 
-function run(exchange: Exchange, incoming: Incoming, handshake: Handshake | undefined): Eventually<Reply> {
-  const { manager, session, http, auth } = exchange;
+function run(context: RequestContext, incoming: Incoming, handshake: Handshake | undefined): Eventually<Reply> {
+  const { manager, session, http, auth } = context;
   for (const notification of incoming.notifications) {
     manager.server.receive({ ...notification, sessionId: session?.record.id, auth });
   }
   if (!handshake || incoming.requests.length === 0) return ACCEPTED;
   const { method } = incoming.requests[0]!;
   if (method !== EVENT_STREAM && (method !== LISTEN || revisionOf(handshake.protocolVersion).sessions)) {
-    return replyTo(new Post(exchange, incoming, handshake, formatFor(http, manager.settings.json)));
+    return replyTo(new Post(context, incoming, handshake, formatFor(http, manager.settings.json)));
   }
   checkTakesSse(http);
-  return andThen(manager.store.subscribeToInstances?.(), () => replyTo(new Post(exchange, incoming, handshake, 'sse')));
+  return andThen(manager.store.subscribeToInstances?.(), () => replyTo(new Post(context, incoming, handshake, 'sse')));
 }
 
-function inSession(exchange: Exchange, serve: (session: Session) => Eventually<Reply>): Eventually<Reply> {
-  const { http, manager, auth } = exchange;
+function inSession(context: RequestContext, serve: (session: Session) => Eventually<Reply>): Eventually<Reply> {
+  const { http, manager, auth } = context;
   const id = http.header(SESSION_HEADER);
   const missing = 'Mcp-Session-Id is missing. Send initialize first, and then the id that it gives.';
   if (!id) throw new Refusal(400, 'no-session', missing);
   checkVersionHeader(http, manager.settings.protocolVersions);
   return andThen(manager.store.find(id, auth?.subject), (session) => {
     if (!session) throw unknownSession();
-    exchange.session = session;
+    context.session = session;
     return session.release ? (async () => serve(session))().finally(() => session.release!()) : serve(session);
   });
 }

@@ -1,4 +1,4 @@
-import { Observable, type Observer, type OperatorFunction, Subject } from 'rxjs';
+import { noop, Observable, type Observer, type OperatorFunction, Subject } from 'rxjs';
 import { attempt } from './eventually.js';
 
 /** A Subject for users to subscribe to. An error that a subscriber throws is reported, and affects no other. */
@@ -31,11 +31,7 @@ export function guarded<T>(source: Observable<T>, report: (error: unknown) => vo
   const safely =
     <V>(handler: ((value: V) => unknown) | null | undefined, observer: unknown) =>
     (value?: V): void =>
-      attempt(
-        () => handler?.call(observer, value!),
-        () => undefined,
-        report,
-      );
+      attempt(() => handler?.call(observer, value!), noop, report);
   const plain = new Observable<T>((subscriber) => source.subscribe(subscriber));
   return Object.assign(plain, {
     pipe: (...operators: OperatorFunction<unknown, unknown>[]) =>

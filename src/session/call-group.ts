@@ -30,7 +30,7 @@ import { type Encoded, encoded } from './streams/stream-event.js';
 
 /** Who sent a message or batch. */
 export interface Sender extends HostInfo {
-  readonly session: Session | undefined;
+  session?: Session;
   /** Covers the parsed message. */
   readonly reservation: Reservation;
 }

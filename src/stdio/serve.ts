@@ -77,8 +77,8 @@ export function serveStdio(server: McpServer, options: StdioOptions = {}): Stdio
   const lines = lineReader(
     limits.bodyBytes,
     (line) => inOrder(() => channel.receive(line, parseMessages)),
-    () => undefined, // The id may be at the end of the line.
     (line) => inOrder(() => refuse(line)),
+    { fatal: true },
   );
   const read = (chunk: Uint8Array | string): void => lines.push(typeof chunk === 'string' ? Buffer.from(chunk) : chunk);
 

@@ -38,7 +38,7 @@ class Delivery {
   private readonly lifetime = new Subscription(() => this.wake());
   /** Ends the current `changed()`. */
   private wake: () => void = noop;
-  private cancelKeepAlive?: () => void;
+  private cancelTimer?: () => void;
 
   constructor(
     private readonly response: HttpResponse,
@@ -56,7 +56,7 @@ class Delivery {
     lifetime.add(until$?.subscribe(disconnect));
     lifetime.add(() => {
       disconnect();
-      this.cancelKeepAlive?.();
+      this.cancelTimer?.();
       reader.onChange = undefined;
     });
 
@@ -78,10 +78,11 @@ class Delivery {
   }
 
   /** Writes the last text. A graceful shutdown waits for it, because closing a server drops what has not been flushed. */
-  async finish(text: string | Uint8Array, bytes = text.length, onPending?: () => void): Promise<void> {
+  async finish(text: string | Uint8Array, bytes = text.length, disconnect?: () => void): Promise<void> {
     const { lifetime, response } = this;
+    if (lifetime.closed) return;
     lifetime.add(this.manager.pending('reply'));
-    onPending?.();
+    disconnect?.(); // Only now, as it frees the places of the stream's calls, for which a shutdown also waits.
     if (text.length > PART_BYTES) await this.writeParts(text, () => 0);
     else if (text.length > 0) response.write(text);
     if (!lifetime.closed) response.end();
@@ -125,11 +126,11 @@ class Delivery {
 
   /** Waits for the next change, and for no longer than `ms`. One timer outlasts many waits, which costs less. */
   private changed(ms = Infinity): Promise<void> {
-    const ring = (): void => {
-      this.cancelKeepAlive = undefined;
+    const onTimer = (): void => {
+      this.cancelTimer = undefined;
       this.wake();
     };
-    if (ms < Infinity) this.cancelKeepAlive ??= alarm(ms, ring);
+    if (ms < Infinity) this.cancelTimer ??= alarm(ms, onTimer);
     return new Promise((resolve) => (this.wake = resolve));
   }
 }

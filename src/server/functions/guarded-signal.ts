@@ -1,3 +1,4 @@
+import { noop } from 'rxjs';
 import { attempt } from '../../protocol/eventually.js';
 
 /** Has `signal` report a listener that throws or rejects. Runtimes treat that as uncaught, which ends the process. */
@@ -6,14 +7,7 @@ export function guardListeners(signal: AbortSignal, report: (error: unknown) => 
   const guardOf = (listener: EventListenerOrEventListenerObject): EventListener => {
     const hear = (event: Event): unknown =>
       typeof listener === 'function' ? listener.call(signal, event) : listener.handleEvent(event);
-    if (!guards.has(listener))
-      guards.set(listener, (event) =>
-        attempt(
-          () => hear(event),
-          () => undefined,
-          report,
-        ),
-      );
+    if (!guards.has(listener)) guards.set(listener, (event) => attempt(() => hear(event), noop, report));
     return guards.get(listener)!;
   };
   const guarding = (name: 'addEventListener' | 'removeEventListener'): PropertyDescriptor => ({
