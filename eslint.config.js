@@ -17,7 +17,15 @@ const layers = {
   'src/auth': upTo('src/http'),
   'src/oauth': [...upTo('src/http'), 'src/common', 'mcp-rx/client', 'src/outbound'],
   'src/node': [...upTo('src/http'), 'node:'],
-  'src/redis': [...upTo('src/session'), 'src/common', 'node:', 'mcp-rx/oauth', 'mcp-rx/events', 'mcp-rx/tasks'],
+  'src/redis': [
+    ...upTo('src/session'),
+    'src/common',
+    'node:',
+    'mcp-rx/oauth',
+    'mcp-rx/events',
+    'src/events/store.ts',
+    'mcp-rx/tasks',
+  ],
   'src/stdio': [...upTo('src/session'), 'src/common', 'node:'],
   'src/client': ['mcp-rx', 'src/protocol', 'src/common'], // It runs operators with the server's own compose().
   operators: [...onPublicApi, 'src/definitions'], // redact validates a masked result with the core's JSON Schema validator.
@@ -25,8 +33,9 @@ const layers = {
   'src/skills': [...onPublicApi, 'src/definitions', 'node:'],
   'src/openapi': [...onPublicApi, 'src/definitions'], // It lists schemas in the core's portable form.
   'src/tasks': onPublicApi,
-  'src/events': onPublicApi,
-  'src/webhooks': [...onPublicApi, 'mcp-rx/events', 'src/outbound', 'node:'],
+  'src/events/store.ts': ['mcp-rx', 'src/protocol', 'src/common'], // The interface that each store of events implements.
+  'src/events': [...onPublicApi, 'src/events/store.ts'],
+  'src/webhooks': [...onPublicApi, 'mcp-rx/events', 'src/events/store.ts', 'src/outbound', 'node:'],
   'src/proxy/config': ['src/proxy', 'src/protocol', 'src/common', 'node:'],
   'src/proxy/accounts': [...onPublicApi, 'src/proxy', 'src/oauth'],
   'src/proxy/index.ts': ['src/proxy', 'src/proxy/accounts', 'src/proxy/config'],

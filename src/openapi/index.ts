@@ -1,2 +1,2 @@
-export type { OpenApiOperation, OpenApiOptions } from './options.js';
+export type { OpenApiOperation } from './options.js';
 export { openApiTools } from './tools.js';

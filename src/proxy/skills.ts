@@ -18,8 +18,7 @@ async function skillsOf(upstream: Upstream, served: Set<unknown>, call: McpCall)
   if (!hasSkills(upstream.lists.serverFor(call)) || upstream.lists.hides('resource', call)) return [];
   const files = new Map<string, Resource>();
   for (const [key, { definition }] of upstream.lists.listFor('resource', call)?.byKey ?? []) {
-    if (definition?.uri && served.has(definition) && normalizeUri(definition.uri) === key)
-      files.set(key, definition);
+    if (definition?.uri && served.has(definition) && normalizeUri(definition.uri) === key) files.set(key, definition);
   }
   const connection = files.size > 0 && (await upstream.connections.listerFor(call, true));
   if (!connection) return [];

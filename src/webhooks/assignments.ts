@@ -1,5 +1,5 @@
 import type { ExtensionHost } from 'mcp-rx';
-import type { StoredSubscription, SubscriptionStore } from 'mcp-rx/events';
+import type { StoredSubscription, SubscriptionStore } from '../events/store.js';
 import {
   catchError,
   concat,

@@ -1,1 +1,1 @@
-export { type WebhookOptions, webhooks } from './webhooks.js';
+export { webhooks } from './webhooks.js';

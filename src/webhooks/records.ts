@@ -1,5 +1,6 @@
 import type { AuthInfo, ClientDescription } from 'mcp-rx';
-import type { Cursor, StoredSubscription, SubscriptionStore } from 'mcp-rx/events';
+import type { Cursor } from 'mcp-rx/events';
+import type { StoredSubscription, SubscriptionStore } from '../events/store.js';
 import { Subject, type Subscription } from 'rxjs';
 import type { Fields } from '../protocol/json.js';
 import { after } from '../protocol/time.js';

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { type AuthInfo, type Context, McpError } from 'mcp-rx';
-import type { StoredSubscription, WebhookDelivery } from 'mcp-rx/events';
+import type { WebhookDelivery } from 'mcp-rx/events';
+import type { StoredSubscription } from '../events/store.js';
 import { asyncScheduler, Subscription } from 'rxjs';
 import { guardedFetch } from '../outbound/guarded-fetch.js';
 import { arrayOf, checkOptions, COUNT, FUNCTION, HTTP_URL } from '../protocol/checks.js';

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import type { Cursor, EventLogs, EventStore } from 'mcp-rx/events';
+import type { Cursor, EventStore } from 'mcp-rx/events';
+import type { EventLogs } from '../../events/store.js';
 import { merge, noop, repeat, Subject, take } from 'rxjs';
 import { parseEntry } from '../../common/events.js';
 import { coalesce } from '../../common/timing.js';

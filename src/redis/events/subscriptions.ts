@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import type { StoredSubscription, SubscriptionStore } from 'mcp-rx/events';
+import type { StoredSubscription, SubscriptionStore } from '../../events/store.js';
 import { Subject } from 'rxjs';
 import type { Connection } from '../connection/connection.js';
 import { CLAIM, DELETE, GET, LEASE_MS, PUT, RENEW } from './scripts.js';
