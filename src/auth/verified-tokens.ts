@@ -20,7 +20,7 @@ export function withCache(verify: Verify, currentKeys: () => object | undefined)
     // If the keys are fetched again during the verification, its result goes to the discarded cache.
     const cache = current;
     const known = JSON.parse(cache.callers.get(token) ?? 'null') as AuthInfo | null;
-    if (known?.expiresAt && known.expiresAt > Date.now()) return { ...known, token };
+    if (known?.expiresAt && known.expiresAt > Date.now()) return Object.assign(known, { token });
 
     const result = await verify(token);
     if (typeof result === 'object' && keys) {

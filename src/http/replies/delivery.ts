@@ -1,4 +1,4 @@
-import { noop, Subscription } from 'rxjs';
+import { Subscription } from 'rxjs';
 import type { Eventually } from '../../protocol/eventually.js';
 import { alarm } from '../../protocol/time.js';
 import { Reservation } from '../../session/budget.js';
@@ -36,16 +36,14 @@ export function deliver(
 /** A reply that has to wait for its events or for its reader. */
 class Delivery {
   private readonly lifetime = new Subscription(() => this.wake());
-  /** Ends the current `changed()`. */
-  private wake: () => void = noop;
+  private endWait?: () => void;
   private cancelTimer?: () => void;
+  private watching = false;
 
   constructor(
     private readonly response: HttpResponse,
     private readonly manager: SessionManager,
-  ) {
-    response.onAbort(() => this.lifetime.unsubscribe());
-  }
+  ) {}
 
   /** Writes a stream's events in batches, each when the client has taken the last. */
   async stream({ stream, reader, encode, keepAliveMs, until$ }: EventBody): Promise<void> {
@@ -131,6 +129,16 @@ class Delivery {
       this.wake();
     };
     if (ms < Infinity) this.cancelTimer ??= alarm(ms, onTimer);
-    return new Promise((resolve) => (this.wake = resolve));
+    const changed = new Promise<void>((resolve) => (this.endWait = resolve));
+    // A reply that never waits needs no listener.
+    if (!this.watching) this.lifetime.add(this.response.onAbort(() => this.lifetime.unsubscribe()));
+    this.watching = true;
+    return changed;
+  }
+
+  /** Ends the current `changed()`, if there is one. */
+  private wake(): void {
+    this.endWait?.();
+    this.endWait = undefined;
   }
 }

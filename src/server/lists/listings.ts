@@ -1,7 +1,7 @@
 import type { Definition } from '../../definitions/definition.js';
 import { INVALID_PARAMS, McpError } from '../../protocol/errors.js';
 import { quote } from '../../protocol/json.js';
-import type { ServerMessage } from '../../protocol/messages.js';
+import { isProgress, PROGRESS, type ServerMessage } from '../../protocol/messages.js';
 import { serialize } from '../../protocol/serializable.js';
 import { sees, type ServerCall } from '../execution.js';
 import type { Index } from './catalog.js';
@@ -47,6 +47,9 @@ function offsetOf(cursor: unknown, field: string): number {
 
 /** A message as JSON. A list of tools that no operator has replaced is not serialized again. */
 export function serializeMessage(message: ServerMessage): string {
+  // Progress comes in floods, and its envelope would be half the work.
+  if (isProgress(message))
+    return `{"jsonrpc":"2.0","method":"${PROGRESS}","params":${serialize(message.params, 'Progress')}}`;
   const result = message.method === undefined ? message.result : undefined;
   const tools = result?.tools ? texts.get(result.tools) : undefined;
   if (tools === undefined) return serialize(message, 'A message');

@@ -85,9 +85,9 @@ export class Streams implements StreamOwner {
     return [...this.streams].some((stream) => stream.holdsResponse(since));
   }
 
-  /** Drops the delivered events that match, oldest first. An open question stays, as its call holds as much anyway. */
+  /** Drops the delivered events that match. */
   forget(matches: (event: StreamEvent) => boolean = () => true): void {
-    const count = this.remove((event) => matches(event) && !(event.kind === 'question' && this.isOpen?.(event.key)));
+    const count = this.remove((event) => matches(event) && !this.isOpenQuestion(event));
     this.incomplete ||= count > 0;
   }
 
@@ -121,16 +121,20 @@ export class Streams implements StreamOwner {
       if (event.kind === 'response') this.latestResponse = event;
       delivered.add(event);
     }
-    this.limit.charge(this, delivered.bytes - before);
-
     const latest = this.latestResponse;
-    const room = DELIVERED_BYTES + (latest ? sizeOf(latest) : 0);
-    if (delivered.bytes <= room) return;
-    // One that cannot fit would only push out all the others.
-    this.forget((event) => event !== latest && sizeOf(event) > DELIVERED_BYTES);
-    // It goes well below the limit, so that a busy session pays for these passes only now and then.
-    if (delivered.bytes > room)
-      this.forget((event) => event !== latest && delivered.bytes > room - DELIVERED_BYTES / 8);
+    const excess = delivered.bytes - DELIVERED_BYTES - (latest ? sizeOf(latest) : 0);
+    if (excess > 0) {
+      this.incomplete = true;
+      // It goes well below the limit, so that a busy session pays for moving the log only now and then.
+      const oldest = delivered.take(excess + DELIVERED_BYTES / 8);
+      for (const event of oldest) if (event === latest || this.isOpenQuestion(event)) delivered.add(event);
+    }
+    this.limit.charge(this, delivered.bytes - before);
+  }
+
+  /** An open question is always kept, as its call holds as much anyway. */
+  private isOpenQuestion({ kind, key }: StreamEvent): boolean {
+    return kind === 'question' && !!this.isOpen?.(key);
   }
 
   private remove(matches: (event: StreamEvent) => boolean): number {
