@@ -1,6 +1,6 @@
 import { compose, callState, type McpCall, type McpOperator } from 'mcp-rx';
 import { from, mergeMap } from 'rxjs';
-import { disregard, isPromise } from '../src/protocol/eventually.js';
+import { ignoreRejection, isPromise } from '../src/protocol/eventually.js';
 import { requireMethods } from '../src/protocol/known-methods.js';
 import { check, FUNCTION, type Rule } from './shared/checks.js';
 
@@ -39,7 +39,7 @@ export function only(match: Match, ...operators: McpOperator[]): McpOperator {
     if (!isPromise(matched)) return matched ? composed(source, call) : source;
     // The stream may never be subscribed, and then nothing else handles a rejection.
     const verdict = Promise.resolve(matched);
-    disregard(verdict);
+    ignoreRejection(verdict);
     const guarded = composed(source, call);
     return from(verdict).pipe(mergeMap((passed) => (passed ? guarded : source)));
   };

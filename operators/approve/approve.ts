@@ -1,6 +1,6 @@
 import { around, callState, type McpCall, McpError, type McpOperator, ToolError } from 'mcp-rx';
 import { MISSING_CAPABILITY } from '../../src/protocol/errors.js';
-import { disregard } from '../../src/protocol/eventually.js';
+import { ignoreRejection } from '../../src/protocol/eventually.js';
 import { DEFINITION_METHODS } from '../../src/protocol/revisions.js';
 import { check, checkOptions, LIMIT, type Rule } from '../shared/checks.js';
 import { isProtocolMethod } from '../shared/protocol-methods.js';
@@ -67,7 +67,7 @@ function questionFor(call: McpCall, { message = 'Allow this call?', maxChars = 8
 }
 
 function checkedLine(question: string): string {
-  disregard(question);
+  ignoreRejection(question);
   check('approve', 'what message returns', question, [isText, 'a string']);
   return oneLine(question);
 }

@@ -9,7 +9,7 @@ import {
   type ServerNotification,
 } from 'mcp-rx';
 import { catchError, map, pipe } from 'rxjs';
-import { disregard } from '../../src/protocol/eventually.js';
+import { ignoreRejection } from '../../src/protocol/eventually.js';
 import { type Fields, quote } from '../../src/protocol/json.js';
 import { RESOURCE_UPDATED } from '../../src/protocol/messages.js';
 import { jsonCopy } from '../../src/protocol/serializable.js';
@@ -30,7 +30,7 @@ export function redact(rewrite: (text: string) => string): McpOperator {
   const checked = (text: string): string => {
     const rewritten: unknown = rewrite(text);
     if (typeof rewritten === 'string') return rewritten;
-    disregard(rewritten);
+    ignoreRejection(rewritten);
     throw new TypeError(`The function returned ${quote(rewritten)}, which is no string.`);
   };
   const copy = <T>(value: T, copier: (value: T, rewriter: Rewriter) => T): T => {

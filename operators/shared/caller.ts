@@ -1,5 +1,5 @@
 import type { McpCall } from 'mcp-rx';
-import { disregard } from '../../src/protocol/eventually.js';
+import { ignoreRejection } from '../../src/protocol/eventually.js';
 import { check } from './checks.js';
 
 /** Says which calls count as one caller's. With `undefined` or `null`, the operator's default applies. */
@@ -9,7 +9,7 @@ export type CallerKey = (call: McpCall) => string | null | undefined;
 export function customKey(operator: string, call: McpCall, key: CallerKey | undefined): string | undefined {
   const given = key?.(call);
   if (given == null) return undefined;
-  disregard(given);
+  ignoreRejection(given);
   // All objects and promises convert to the same string, which would mix their callers.
   check(operator, 'what key returns', given, [(value) => typeof value === 'string', 'a string or undefined']);
   return `key ${given}`;

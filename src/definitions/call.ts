@@ -35,7 +35,7 @@ export interface HostInfo {
   readonly locals?: Partial<Locals>;
 }
 
-/** What a client says of itself: its name, and what it can be asked. */
+/** A client's name, version and capabilities. */
 export interface ClientDescription {
   readonly info?: Implementation;
   readonly capabilities: ClientCapabilities;
@@ -106,7 +106,7 @@ export interface PeerSession {
   nextQuestionId(): string;
   /** Emits the client's answer, in the async context of the subscriber. */
   answerTo(question: ServerQuestion): Observable<Answer>;
-  /** Sends on the session's own stream. */
+  /** Sends outside any call: over HTTP, on the session's GET stream. */
   send(message: ServerMessage): void;
   /**
    * With a shared store: records that this instance keeps state for the session in memory. It gives the number of times
@@ -132,8 +132,8 @@ export interface Peer {
   /** How many URIs one client may subscribe to. Default: any number. */
   readonly maxSubscriptions?: number;
   /**
-   * Is told what the call is for, ahead of every operator, and refuses it by throwing an `McpError`. With `undefined`,
-   * only a list function can tell, and this is called again if and when that has run. The server checks scopes after it.
+   * Runs before any operator and before the server's scope check. It refuses the call by throwing an `McpError`. If
+   * `targets` depends on a list function or on `visible`, it is `undefined`, and this runs again once it is known.
    */
   authorize?(call: McpCall, targets: readonly Target[] | undefined): Eventually<void>;
   /** Whether the host stops running between requests, so that no call can be parked and no task can run. */

@@ -1,6 +1,6 @@
 import { type Context, McpError } from 'mcp-rx';
 import { asyncScheduler, concatMap, defer, NEVER, Observable, type Subscription } from 'rxjs';
-import { all, andThen, attempt, disregard, type Eventually, isPromise } from '../protocol/eventually.js';
+import { all, andThen, attempt, ignoreRejection, type Eventually, isPromise } from '../protocol/eventually.js';
 import { type Cursor, type EventOccurrence, type EventPage, FORBIDDEN } from '../common/events.js';
 import { type Fields, quote } from '../protocol/json.js';
 import type { EventDefinition, ReadEvent } from './event.js';
@@ -143,6 +143,6 @@ function occurrence(type: EventDefinition, event: ReadEvent<unknown>, data: Fiel
 /** A promise is truthy, so an async `where` would let every event through. */
 function isMatch(verdict: unknown, { owner }: EventDefinition): boolean {
   if (!isPromise(verdict)) return Boolean(verdict);
-  disregard(verdict);
+  ignoreRejection(verdict);
   throw new TypeError(`The where of ${owner} must be synchronous. Put lookups in an operator, which can set locals.`);
 }

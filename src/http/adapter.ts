@@ -7,7 +7,7 @@ export type HeaderFields = Readonly<Record<string, string>>;
 
 /** Receives a request's body. */
 export interface BodyReader {
-  /** Takes the next bytes, and says whether more are wanted. */
+  /** Receives the next chunk. Returns false to stop reading. */
   next(chunk: Uint8Array): boolean;
   /** The body is complete. A host that has already parsed it passes the value here, and no bytes. */
   end(given?: { readonly parsed: unknown }): void;
@@ -20,28 +20,28 @@ export interface HttpRequest {
   readonly url: string;
   /** The URL, or only its path and query if that is cheaper. */
   readonly target: string;
-  /** Emits when a silent call's headers should go out. A call that ends sooner needs no stream. */
-  readonly headDelay$: Observable<unknown>;
+  /** Emits when to send the headers of a call that has emitted nothing. A call that ends sooner needs no stream. */
+  readonly headersDelay$: Observable<unknown>;
   /** `name` is in lower case. */
   header(name: string): string | undefined;
   read(reader: BodyReader): void;
   toRequest(): Request;
-  /** Calls back if the client leaves before the reply has ended, or has left. Returns the function that cancels that. */
+  /** Calls back if the client disconnects before the reply ends, or already has. Returns an unsubscribe function. */
   onAbort(callback: () => void): () => void;
 }
 
 /** Where the reply goes. */
 export interface HttpResponse extends Pick<HttpRequest, 'onAbort'> {
-  /** Whether it has back-pressure. After its end, whether some of it has yet to leave the process. */
+  /** Whether it has back-pressure. After `end`, whether some bytes are not yet flushed. */
   readonly full: boolean;
-  /** Calls back once: when the client can take more, and the work in hand has run. */
+  /** Calls back once, asynchronously, when there is no back-pressure. */
   whenReady(callback: () => void): void;
   /** Calls back when it is cheapest to start writing. */
-  batch?(callback: () => void): void;
-  /** Sends a whole reply. With `last`, the connection is closed after it. */
-  send(status: number, headers: HeaderFields, body: string | undefined, last: boolean): void;
+  scheduleWrite?(callback: () => void): void;
+  /** Sends a whole reply. `closeAfter` turns off keep-alive. */
+  send(status: number, headers: HeaderFields, body: string | undefined, closeAfter: boolean): void;
   /** Sends the status and the headers. `write` and `end` follow. */
-  open(status: number, headers: HeaderFields, last: boolean): void;
+  open(status: number, headers: HeaderFields, closeAfter: boolean): void;
   write(chunk: string | Uint8Array): void;
   end(): void;
   /** Drops the connection. */

@@ -22,7 +22,7 @@ import type { RequestContext } from './request-context.js';
 import { type McpHttpOptions, type Settings, settingsOf } from './options.js';
 import { deliver, PART_BYTES } from './replies/delivery.js';
 import { refusalReply, type Reply, withHeaders } from './replies/reply.js';
-import { post, withoutBody } from './routes.js';
+import { handleNonPost, handlePost } from './routes.js';
 
 /** How a handler closes. */
 export interface CloseOptions {
@@ -31,13 +31,13 @@ export interface CloseOptions {
 }
 
 /** Says what the host app knows about a request. It runs after the origin check, and may throw. */
-type Host = () => Eventually<HostInfo | undefined>;
+type HostLookup = () => Eventually<HostInfo | undefined>;
 
-/** The HTTP transport. It takes a request through the checks that all requests pass, to its route, and sends the reply. */
+/** The HTTP transport. It runs the common checks on a request, routes it by method, and sends the reply. */
 export class Endpoint {
   readonly events: Broadcast<McpHttpEvent>;
   readonly manager: SessionManager<Settings>;
-  /** The function that `serve` stands in for. If an adapter was given another, that is a wrapper, and has to be called. */
+  /** What `mcpHttpHandler` returned. `toNodeListener` bypasses this function, but must call a user's wrapper of it. */
   handler?: unknown;
   /** How many calls of `close()` have finished. */
   private closes = 0;
@@ -61,7 +61,7 @@ export class Endpoint {
   }
 
   /** Replies to one request. It never rejects. */
-  async serve(http: HttpRequest, response: HttpResponse, host?: Host): Promise<void> {
+  async serve(http: HttpRequest, response: HttpResponse, host?: HostLookup): Promise<void> {
     const { manager, closes } = this;
     const context: RequestContext = { manager, http, reservation: new Reservation(manager.budget) };
     let reply: Reply;
@@ -71,7 +71,7 @@ export class Endpoint {
       reply = await this.refuse(asRefusal(error, manager.server.report), context);
     }
     context.reservation.release();
-    // A host that closed its server meanwhile has kept this busy connection, and would wait for it to time out.
+    // If `close()` finished meanwhile, keep-alive would make the host's shutdown wait for this connection's timeout.
     this.send(context.cors ? withHeaders(reply, context.cors) : reply, response, this.closes > closes, context.sent);
   }
 
@@ -80,7 +80,7 @@ export class Endpoint {
     await this.manager.close(options.graceMs ?? DEFAULT_GRACE_MS).finally(() => this.closes++);
   }
 
-  /** The reply to what comes before any token: sign-in, OAuth discovery or a preflight. It refuses a foreign origin. */
+  /** Serves the routes that need no token: sign-in, OAuth discovery and CORS preflight. It also checks the origin. */
   private publicReply(context: RequestContext): Eventually<Reply> | undefined {
     const { http, reservation, manager } = context;
     const { allowedOrigins, auth, limits } = manager.settings;
@@ -93,7 +93,7 @@ export class Endpoint {
     return context.cors && http.method === 'OPTIONS' ? preflight(http) : undefined;
   }
 
-  private async route(context: RequestContext, host: Host | undefined): Promise<Reply> {
+  private async route(context: RequestContext, host: HostLookup | undefined): Promise<Reply> {
     const { http, reservation, manager } = context;
     const { auth, limits } = manager.settings;
     if (host || auth) Object.assign(context, await identify(http, await host?.(), auth, manager.server.report));
@@ -103,21 +103,21 @@ export class Endpoint {
     }
     // A graceful shutdown waits for this reply, but not for a body that may never come, nor for a later request.
     if (!manager.closing) context.sent = manager.pending('reply');
-    return await (context.incoming ? post(context, context.incoming) : withoutBody(context));
+    return await (context.incoming ? handlePost(context, context.incoming) : handleNonPost(context));
   }
 
-  private send(reply: Reply, response: HttpResponse, last: boolean, sent?: () => void): void {
+  private send(reply: Reply, response: HttpResponse, closeAfter: boolean, sent?: () => void): void {
     const fail = (error: unknown): void => {
       this.manager.server.report(error);
       response.abort();
     };
     const write = (): void => {
-      attempt(() => deliver(reply, response, this.manager, last), noop, fail);
+      attempt(() => deliver(reply, response, this.manager, closeAfter), noop, fail);
       sent?.();
     };
-    // A large reply is not batched, because it counts against the budget only once its delivery starts.
-    if (!response.batch || (typeof reply.body === 'string' && reply.body.length > PART_BYTES)) write();
-    else response.batch(write);
+    // A large reply is written at once, because it counts against the budget only once its delivery starts.
+    if (!response.scheduleWrite || (typeof reply.body === 'string' && reply.body.length > PART_BYTES)) write();
+    else response.scheduleWrite(write);
   }
 
   private async refuse(refusal: Refusal, { manager, incoming, auth, session }: RequestContext): Promise<Reply> {

@@ -14,17 +14,17 @@ import { checkTargetHeaders } from './checks/request-meta.js';
 import type { RequestContext } from './request-context.js';
 import { type Format, type Reply, streamReply } from './replies/reply.js';
 
-/** The calls of one POST: their SSE stream, when its head is sent, and what a disconnect does to them. */
-export class Post extends CallGroup {
+/** The calls of one POST. It owns their SSE stream, decides when to send the headers, and handles a disconnect. */
+export class PostGroup extends CallGroup {
   readonly network = { transport: 'tcp', protocol: 'http' } as const;
   /** It is opened once there is more to send than one response. */
   stream: Stream | undefined;
-  /** A missing scope or a wrong header. It gets a status of its own, unless the head has been sent. */
+  /** A missing scope or a wrong header. It sets the HTTP status, unless the headers have been sent. */
   refusal: Error | undefined;
   private phase: 'starting' | 'running' | 'ended' = 'starting';
-  /** `hold`: a list function has yet to find the definition. `send-now`: the client needs the stream even so. */
-  private head: 'may-send' | 'hold' | 'send-now' = 'may-send';
-  /** Whether the client has left. */
+  /** Gates the headers. `hold`: a pending scope check may change the status. `send-now`: the client needs them. */
+  private gate: 'may-send' | 'hold' | 'send-now' = 'may-send';
+  /** Whether the client has disconnected. */
   private aborted = false;
   private changed$?: Subject<void>;
   private stopWatching?: () => void;
@@ -62,7 +62,7 @@ export class Post extends CallGroup {
       if (starting || !this.batch) this.refusal ??= error as Error;
       throw error;
     }
-    this.setHead(targets || this.batch ? 'may-send' : 'hold');
+    this.setGate(targets || this.batch ? 'may-send' : 'hold');
     // The calls of a batch start asynchronously, so that none runs if one is refused.
     return this.batch && starting ? Promise.resolve() : undefined;
   }
@@ -70,13 +70,13 @@ export class Post extends CallGroup {
   disconnect(): void {
     if (!this.session || !this.revision.priming || this.format !== 'sse') return;
     this.openStream().disconnect();
-    this.setHead('send-now');
+    this.setGate('send-now');
   }
 
   push({ message, json }: Encoded): void {
     if (this.refusal && this.phase === 'starting') return;
     this.openStream().push(message, json);
-    this.setHead(isQuestion(message) ? 'send-now' : this.head);
+    this.setGate(isQuestion(message) ? 'send-now' : this.gate);
   }
 
   streamReply(): Reply {
@@ -84,10 +84,10 @@ export class Post extends CallGroup {
   }
 
   /**
-   * Calls `sendHead` at the first message, or after a silence. In 2026-07-28 the silence may last until a keep-alive is
-   * due, because an error that comes before any message has a status of its own.
+   * Watches for a disconnect, and calls `sendHeaders` at the first message or after a delay. In 2026-07-28 the delay is
+   * `keepAliveMs`, because an error that comes before any message may set the HTTP status.
    */
-  async waitForHead(waiting: Subscription, sendHead: () => void): Promise<void> {
+  async scheduleHeaders(waiting: Subscription, sendHeaders: () => void): Promise<void> {
     const { http, manager } = this.context;
     const { sessions } = this.revision;
     this.phase = 'running';
@@ -101,12 +101,12 @@ export class Post extends CallGroup {
     if (this.format === 'json' || waiting.closed) return;
     const due$ = (this.changed$ = new Subject<void>()).pipe(
       startWith(undefined),
-      switchMap(() => (this.head === 'hold' ? NEVER : this.stream ? of(0) : sessions ? http.headDelay$ : NEVER)),
+      switchMap(() => (this.gate === 'hold' ? NEVER : this.stream ? of(0) : sessions ? http.headersDelay$ : NEVER)),
     );
-    const mayBeLong = this.head === 'hold' || !sessions;
+    const mayBeLong = this.gate === 'hold' || !sessions;
     waiting.add(() => (this.changed$ = undefined));
     waiting.add(
-      (mayBeLong ? merge(due$, unrefTimer(manager.settings.keepAliveMs || Infinity)) : due$).subscribe(sendHead),
+      (mayBeLong ? merge(due$, unrefTimer(manager.settings.keepAliveMs || Infinity)) : due$).subscribe(sendHeaders),
     );
   }
 
@@ -116,7 +116,7 @@ export class Post extends CallGroup {
     this.stream?.disconnect(0);
   }
 
-  /** The calls have ended. They keep their places until their stream has been read. */
+  /** The calls have ended. They count against the limits until their stream has been read. */
   end(): void {
     // The session's TTL was paused while the client waited, and restarts now.
     if (this.phase === 'running' && this.connected) this.session?.renew();
@@ -133,8 +133,8 @@ export class Post extends CallGroup {
     super.leave();
   }
 
-  private setHead(head: Post['head']): void {
-    if (this.head !== 'send-now') this.head = head;
+  private setGate(gate: PostGroup['gate']): void {
+    if (this.gate !== 'send-now') this.gate = gate;
     this.changed$?.next();
   }
 
@@ -146,7 +146,7 @@ export class Post extends CallGroup {
     return this.stream;
   }
 
-  /** In a session the calls go on, as the client may resume them. Without one, disconnecting is how a client cancels. */
+  /** In a session the calls continue, as the client may resume. Without one, disconnecting is how a client cancels. */
   private disconnected(): void {
     if (!this.session || this.session.opening) return this.discard();
     this.session.renew();

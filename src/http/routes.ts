@@ -8,19 +8,17 @@ import { Refusal, unknownSession } from '../session/checks/refusal.js';
 import { type Handshake, negotiate, unsupportedVersion } from '../session/checks/revision.js';
 import type { Session } from '../session/session.js';
 import { parseEventId } from '../session/streams/event-id.js';
-import { checkTakesSse, formatFor } from './checks/media.js';
+import { checkAcceptsSse, formatFor } from './checks/media.js';
 import { checkVersionHeader, hasRequestMeta, readRequestMeta, VERSION_HEADER } from './checks/request-meta.js';
 import type { RequestContext } from './request-context.js';
-import { Post } from './post.js';
+import { PostGroup } from './post.js';
 import { ACCEPTED, NO_CONTENT, type Reply, streamReply, withHeaders } from './replies/reply.js';
-import { replyTo } from './routing.js';
-
-// What each HTTP method does, for a request that has passed the endpoint's checks.
+import { replyTo } from './reply-to.js';
 
 const SESSION_HEADER = 'mcp-session-id';
 
-/** Finds a POST's revision, and its session if it has one, and then runs its calls. */
-export function post(context: RequestContext, incoming: Incoming): Eventually<Reply> {
+/** Determines a POST's revision, looks up its session if it has one, and runs its calls. */
+export function handlePost(context: RequestContext, incoming: Incoming): Eventually<Reply> {
   const { http, manager } = context;
   const { protocolVersions, hasSessions, limits } = manager.settings;
   const { requests, notifications, answers } = incoming;
@@ -54,14 +52,14 @@ export function post(context: RequestContext, incoming: Incoming): Eventually<Re
 }
 
 /** Every method but POST. */
-export function withoutBody(context: RequestContext): Eventually<Reply> {
+export function handleNonPost(context: RequestContext): Eventually<Reply> {
   const { http, manager } = context;
   const { hasSessions } = manager.settings;
   if (hasSessions && http.method === 'DELETE') {
     return inSession(context, (session) => andThen(session.end('deleted'), () => NO_CONTENT));
   }
   const isGet = hasSessions && http.method === 'GET';
-  if (isGet && http.header(SESSION_HEADER)) return get(context);
+  if (isGet && http.header(SESSION_HEADER)) return handleGet(context);
   // For a GET, clients read this status as "no stream yet".
   const message = isGet
     ? 'A GET needs a session. POST initialize, and send its Mcp-Session-Id.'
@@ -69,17 +67,17 @@ export function withoutBody(context: RequestContext): Eventually<Reply> {
   throw new Refusal(405, 'method', message, { headers: { allow: hasSessions ? 'GET, POST, DELETE' : 'POST' } });
 }
 
-function get(context: RequestContext): Eventually<Reply> {
+function handleGet(context: RequestContext): Eventually<Reply> {
   const { http, manager, auth, locals } = context;
-  checkTakesSse(http);
+  checkAcceptsSse(http);
   return inSession(context, (session) => {
     const lastId = http.header('last-event-id');
     const id = lastId ? parseEventId(lastId) : undefined;
     if (lastId && id?.tag !== session.record.tag) return NO_CONTENT;
     if (!id) manager.checkOpen();
 
-    const getter = { auth, locals, request: () => http.toRequest() };
-    return andThen(id ? session.resume(id, getter) : session.listen(getter), (stream) => {
+    const sender = { auth, locals, request: () => http.toRequest() };
+    return andThen(id ? session.resume(id, sender) : session.listen(sender), (stream) => {
       // Not an empty 200, after which the official clients would open another GET, and two would evict each other for ever.
       if (!stream) return NO_CONTENT;
       const get = { resumption: id && session.nextName(), until$: expiryOf(auth) };
@@ -88,13 +86,13 @@ function get(context: RequestContext): Eventually<Reply> {
   });
 }
 
-/** Opens a session, and keeps it only if the server's response is a result. A client that goes first cancels it. */
+/** Opens a session, and keeps it only if the server's response is a result. A disconnect cancels it. */
 async function initialize(context: RequestContext, incoming: Incoming, handshake: Handshake): Promise<Reply> {
   const { manager, http } = context;
   const format = formatFor(http, manager.settings.json);
   const session = await manager.open(handshake, context.auth);
   try {
-    const reply = await replyTo(new Post({ ...context, session }, incoming, handshake, 'json'), format);
+    const reply = await replyTo(new PostGroup({ ...context, session }, incoming, handshake, 'json'), format);
     if (!reply.succeeded || session.ended) return reply;
     const { id: sessionId, protocolVersion, client, subject } = session.record;
     session.opening = false;
@@ -114,10 +112,11 @@ function run(context: RequestContext, incoming: Incoming, handshake: Handshake |
   if (!handshake || incoming.requests.length === 0) return ACCEPTED;
   const { method } = incoming.requests[0]!;
   if (method !== EVENT_STREAM && (method !== LISTEN || revisionOf(handshake.protocolVersion).sessions)) {
-    return replyTo(new Post(context, incoming, handshake, formatFor(http, manager.settings.json)));
+    return replyTo(new PostGroup(context, incoming, handshake, formatFor(http, manager.settings.json)));
   }
-  checkTakesSse(http);
-  return andThen(manager.store.subscribeToInstances?.(), () => replyTo(new Post(context, incoming, handshake, 'sse')));
+  checkAcceptsSse(http);
+  const subscribed = manager.store.subscribeToInstances?.();
+  return andThen(subscribed, () => replyTo(new PostGroup(context, incoming, handshake, 'sse')));
 }
 
 function inSession(context: RequestContext, serve: (session: Session) => Eventually<Reply>): Eventually<Reply> {
@@ -133,7 +132,7 @@ function inSession(context: RequestContext, serve: (session: Session) => Eventua
   });
 }
 
-/** Passes on answers and cancellations. One for an unknown id is no error, as its call may just have ended. */
+/** Forwards answers and cancellations. An unknown id is ignored, because its call may just have ended. */
 async function forwardToSession(session: Session, { answers, notifications }: Incoming): Promise<void> {
   for (const answer of answers) await session.answer(answer);
   for (const { method, params } of notifications) {

@@ -8,13 +8,13 @@ const NO_DELAY = /* @__PURE__ */ of(0);
 
 /** Adapts a Web `Request`, and builds its `Response`. */
 export class WebAdapter implements HttpRequest, HttpResponse {
-  readonly headDelay$ = NO_DELAY;
+  readonly headersDelay$ = NO_DELAY;
   readonly method: string;
   response?: Response;
   private stream?: ReadableStreamDefaultController<Uint8Array>;
   private waiting?: () => void;
-  private lost?: Set<() => void>;
-  private gone = false;
+  private abortListeners?: Set<() => void>;
+  private disconnected = false;
 
   constructor(private readonly source: Request) {
     this.method = source.method;
@@ -61,10 +61,10 @@ export class WebAdapter implements HttpRequest, HttpResponse {
   onAbort(callback: () => void): () => void {
     const { signal } = this.source;
     // Some hosts abort the request, and others cancel the response's body.
-    if (!this.lost) signal.addEventListener('abort', this.lose.bind(this));
-    const lost = (this.lost ??= new Set()).add(callback);
-    if (this.gone || signal.aborted) this.lose();
-    return () => void lost.delete(callback);
+    if (!this.abortListeners) signal.addEventListener('abort', this.onDisconnect.bind(this));
+    const abortListeners = (this.abortListeners ??= new Set()).add(callback);
+    if (this.disconnected || signal.aborted) this.onDisconnect();
+    return () => void abortListeners.delete(callback);
   }
 
   send(status: number, headers: HeaderFields, body: string | undefined): void {
@@ -81,11 +81,11 @@ export class WebAdapter implements HttpRequest, HttpResponse {
       },
       cancel: () => {
         this.stream = undefined;
-        this.lose();
+        this.onDisconnect();
       },
     });
     this.response = new Response(body, { status, headers });
-    if (this.gone) this.end();
+    if (this.disconnected) this.end();
   }
 
   write(chunk: string | Uint8Array): void {
@@ -100,12 +100,12 @@ export class WebAdapter implements HttpRequest, HttpResponse {
   abort(): void {
     this.stream?.error(new DOMException('The reply was cut off, as it was not being read.', 'AbortError'));
     this.stream = undefined;
-    this.lose();
+    this.onDisconnect();
   }
 
-  private lose(): void {
-    this.gone = true;
-    for (const callback of this.lost ?? []) if (this.lost!.delete(callback)) callback();
+  private onDisconnect(): void {
+    this.disconnected = true;
+    for (const callback of this.abortListeners ?? []) if (this.abortListeners!.delete(callback)) callback();
     this.end();
   }
 }

@@ -4,8 +4,8 @@ import { clearTimeout, setTimeout } from 'node:timers';
 import { Observable } from 'rxjs';
 import type { BodyReader, HeaderFields, HttpRequest, HttpResponse } from '../http/adapter.js';
 
-/** Long enough for a nearby cache or database. It uses Node's own timer, which a test's fake clock does not stop. */
-const HEAD_DELAY = new Observable((subscriber) => {
+/** A call that only queries a nearby cache or database ends within this delay. Fake timers in tests do not stop it. */
+const HEADERS_DELAY = new Observable((subscriber) => {
   const timer = setTimeout(() => subscriber.next(0), 10);
   return () => clearTimeout(timer);
 });
@@ -15,13 +15,13 @@ type HostedRequest = IncomingMessage & { body?: unknown; originalUrl?: string };
 
 /** Adapts a `node:http` request and its response. */
 export class NodeAdapter implements HttpRequest, HttpResponse {
-  readonly headDelay$ = HEAD_DELAY;
+  readonly headersDelay$ = HEADERS_DELAY;
   readonly method: string;
   full = false;
-  /** Whether this, and not the host, ended the response. */
+  /** Whether this adapter ended the response. The host app may end it too. */
   private ended = false;
-  /** Whether the host has sent a response of its own. */
-  private overtaken = false;
+  /** Whether the host app has sent a response of its own. */
+  private hostResponded = false;
   private webRequest?: Request;
 
   constructor(
@@ -62,7 +62,7 @@ export class NodeAdapter implements HttpRequest, HttpResponse {
     }));
   }
 
-  /** What is not wanted is read and thrown away, as a client that is cut off while it sends never sees why. */
+  /** A refused body is still drained, because a client whose upload is reset never reads the error. */
   read(reader: BodyReader): void {
     const { req } = this;
     const read = this.readByHost();
@@ -78,7 +78,7 @@ export class NodeAdapter implements HttpRequest, HttpResponse {
     req.resume(); // The host may have paused it.
   }
 
-  /** The body for a `Request`. It is read as it is asked for, and what is not asked for is thrown away. */
+  /** The body for a `Request`, read on demand. Cancelling the stream drains the rest. */
   bodyStream(): ReadableStream<Uint8Array> {
     const { req } = this;
     let chunks: AsyncIterator<Buffer | string, void> | undefined;
@@ -102,10 +102,10 @@ export class NodeAdapter implements HttpRequest, HttpResponse {
   }
 
   /**
-   * A busy server reads all the requests of a turn, and then writes all their replies. That costs far less than
-   * alternating, not least as a proxy on the same machine is woken once for the lot.
+   * A busy server reads all the requests of one event-loop turn, and then writes all their replies. That costs far less
+   * than alternating, partly because a reverse proxy on the same machine wakes only once.
    */
-  batch(callback: () => void): void {
+  scheduleWrite(callback: () => void): void {
     setImmediate(callback);
   }
 
@@ -114,7 +114,7 @@ export class NodeAdapter implements HttpRequest, HttpResponse {
     const closed = (): void => {
       if (!this.ended) callback?.();
     };
-    if (this.overtaken || res.destroyed || req.socket?.destroyed) callback?.();
+    if (this.hostResponded || res.destroyed || req.socket?.destroyed) callback?.();
     else res.on('close', closed);
     // A pipelined response has no socket until its turn, and is not told if that socket closes first.
     if (res.socket === null && req.socket instanceof Socket) {
@@ -124,25 +124,25 @@ export class NodeAdapter implements HttpRequest, HttpResponse {
     return () => (callback = undefined);
   }
 
-  send(status: number, headers: HeaderFields, body: string | undefined, last: boolean): void {
+  send(status: number, headers: HeaderFields, body: string | undefined, closeAfter: boolean): void {
     const whole = status === 204 ? headers : { 'content-length': String(Buffer.byteLength(body ?? '')), ...headers };
-    this.open(status, whole, last);
+    this.open(status, whole, closeAfter);
     this.end(body);
   }
 
-  open(status: number, headers: HeaderFields, last: boolean): void {
+  open(status: number, headers: HeaderFields, closeAfter: boolean): void {
     const { res } = this;
     // The host may have answered meanwhile, as a timeout middleware does.
-    if ((this.overtaken = res.headersSent)) return;
-    if (last) res.shouldKeepAlive = false;
+    if ((this.hostResponded = res.headersSent)) return;
+    if (closeAfter) res.shouldKeepAlive = false;
     const vary = headers.vary && res.hasHeader('vary') && [res.getHeader('vary'), headers.vary].join();
     res.writeHead(status, vary ? { ...headers, vary } : headers);
   }
 
-  /** It goes by a `false` from `write`: HTTP/2 has no `writableNeedDrain`, and a faked socket returns nothing. */
+  /** Only `false` from `write` means back-pressure: HTTP/2 has no `writableNeedDrain`, and a mock returns nothing. */
   write(chunk: string | Uint8Array): void {
     const { res } = this;
-    if (this.overtaken || res.writableEnded) return;
+    if (this.hostResponded || res.writableEnded) return;
     const data = typeof chunk === 'string' ? chunk : Buffer.from(chunk.buffer, chunk.byteOffset, chunk.length);
     if (res.write(data) !== false || this.full) return;
     this.full = true;
@@ -151,7 +151,7 @@ export class NodeAdapter implements HttpRequest, HttpResponse {
 
   end(body?: string): void {
     const { req, res } = this;
-    if (this.overtaken || this.ended) return;
+    if (this.hostResponded || this.ended) return;
     this.ended = true;
     res.end(body);
     this.full = res.writableLength > 0 && req.socket instanceof Socket && !req.socket.destroyed && !!res.socket;

@@ -9,7 +9,7 @@ export function andThen<T, U>(value: Eventually<T>, next: (value: T) => Eventual
   return isPromise(value) ? Promise.resolve(value).then(next) : next(value);
 }
 
-/** Runs `work`, and passes on its value or its failure, at once if it can. */
+/** Passes the value of `work` to `next`, synchronously if it is not a promise. An error from either goes to `fail`. */
 export function attempt<T>(work: () => Eventually<T>, next: (value: T) => void, fail: (error: unknown) => void): void {
   try {
     const value = work();
@@ -34,6 +34,6 @@ export function all<T, U>(items: readonly T[], work: (item: T, at: number) => Ev
 }
 
 /** Ignores a value from user code. If it is a promise, its rejection is handled, so it cannot end the process. */
-export function disregard(value: unknown): void {
+export function ignoreRejection(value: unknown): void {
   if (isPromise(value)) value.then(undefined, () => undefined);
 }

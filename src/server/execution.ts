@@ -36,7 +36,7 @@ export class Execution implements CallState {
   readonly revision: Revision;
   /** The call as the outermost operator sees it. */
   readonly call: ServerCall;
-  /** The peer of the latest request that carried the call. */
+  /** The peer of the current request. A follow-up request replaces it. */
   peer: Peer;
   definition: (PublicDefinition & Definition) | undefined;
   cached = false;
@@ -55,13 +55,13 @@ export class Execution implements CallState {
   respondedSources: Subscriber<ServerMessage>[] | undefined;
   /** Whether the response that is being emitted will be followed by `complete`. */
   completing = false;
-  /** Unsubscribes from the operators. It is set from when the response is sent until that is done. */
+  /** Unsubscribes from the operators. It is set between the response and that teardown. */
   pendingTeardown: (() => void) | undefined;
   /** Frees what the transport keeps for the task. */
   releaseTask: (() => void) | undefined;
   /** The functions that have been unsubscribed from, and have yet to return and clean up. */
   readonly unsettled = new WaitGroup();
-  /** Those among them that are a definition's function, and were cancelled. */
+  /** The subset of `unsettled` that was cancelled, without `around` functions. */
   readonly abandoned = new WaitGroup();
   private counts?: Map<string, number>;
 
@@ -137,7 +137,7 @@ export class Execution implements CallState {
   }
 }
 
-/** The server's own copy of a call, which operators and functions get. `around` makes another for its `next(params)`. */
+/** The copy of a call that operators and functions get. `around` makes another for its `next(params)`. */
 export class ServerCall implements McpCall {
   readonly id: RequestId;
   readonly method: string;
@@ -151,7 +151,7 @@ export class ServerCall implements McpCall {
   /** The definition's stream inside its own operators, which a retry subscribes to again. */
   invoked?: { readonly definition: object; readonly stream: Observable<ServerMessage> };
 
-  /** `idPrefix` begins the ids under which its function's answers and remembered values are stored. */
+  /** `idPrefix` is the prefix of the ids under which its function's answers and remembered values are stored. */
   constructor(
     readonly execution: Execution,
     from: McpCall,
@@ -187,7 +187,7 @@ export function serverCall(call: McpCall): ServerCall {
 }
 
 /** Whether the server's `visible` option lets this caller see a definition. */
-export function sees(call: ServerCall, definition: object): boolean {
+export function isVisible(call: ServerCall, definition: object): boolean {
   return call.execution.visible?.(definition as Hideable, call) ?? true;
 }
 
@@ -197,7 +197,7 @@ export function callState(call: McpCall): CallState {
 }
 
 /**
- * A call's method and name in a form that no client can make up, so they are safe as metric labels. An unknown method is
+ * A call's method and name with bounded cardinality, so they are safe as metric labels. An unknown method is
  * `_OTHER`. The name is that of the call's definition (for a resource, its URI or template).
  */
 export function labelsOf(call: McpCall): { method: string; name?: string } {

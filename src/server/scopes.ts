@@ -3,7 +3,7 @@ import type { Definition } from '../definitions/definition.js';
 import { INVALID_REQUEST, McpError } from '../protocol/errors.js';
 import { andThen, type Eventually } from '../protocol/eventually.js';
 import { quote } from '../protocol/json.js';
-import { type Execution, sees, type ServerCall } from './execution.js';
+import { type Execution, isVisible, type ServerCall } from './execution.js';
 
 /** Says why a caller may not use a definition or a method, if it may not. */
 export function scopeError({ kind, name, scopes }: Target, auth: AuthInfo | undefined): string | undefined {
@@ -19,17 +19,17 @@ export function authorize(execution: Execution, targets: readonly Target[] | und
 }
 
 /** Checks the definitions that a method has found. They may come from a list function, or from an operator's params. */
-export function permitAll({ execution, auth }: ServerCall, definitions: readonly Definition[]): void {
+export function authorizeAll({ execution, auth }: ServerCall, definitions: readonly Definition[]): void {
   if (execution.targetsUnknown) void execution.peer.authorize?.(execution.request, definitions);
   execution.targetsUnknown = false;
   requireScopes(definitions, auth);
 }
 
-/** Whether the caller has a definition, which then becomes the call's. It throws if the caller lacks its scopes. */
-export function permit<T extends Definition>(call: ServerCall, definition: T | undefined): definition is T {
-  if (!definition || !sees(call, definition)) return false;
+/** False for a missing or hidden definition. Otherwise it sets `execution.definition`, and checks the scopes. */
+export function authorizeOne<T extends Definition>(call: ServerCall, definition: T | undefined): definition is T {
+  if (!definition || !isVisible(call, definition)) return false;
   call.execution.definition = definition as unknown as Execution['definition'];
-  permitAll(call, [definition]);
+  authorizeAll(call, [definition]);
   return true;
 }
 

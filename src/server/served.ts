@@ -3,7 +3,7 @@ import type { Definition as PublicDefinition } from '../definitions/any-definiti
 import type { Announcement, McpOperator } from '../definitions/call.js';
 import type { Callable, Definition, Kind } from '../definitions/definition.js';
 import type { ResourceDefinition } from '../definitions/resource.js';
-import { disregard } from '../protocol/eventually.js';
+import { ignoreRejection } from '../protocol/eventually.js';
 import { type Fields, isObject, quote, withoutUndefined } from '../protocol/json.js';
 import { notification, type ServerNotification } from '../protocol/messages.js';
 import type { ServerCapabilities } from '../protocol/types.js';
@@ -15,10 +15,10 @@ import type { McpServerOptions } from './options.js';
 import { checkedVisible } from './visibility.js';
 
 /**
- * Reads a server's options into what its methods serve. A list that is an Observable is subscribed here. `show` puts a
- * notification on `notifications$`.
+ * Builds a server's catalogs and method table from its options. A list that is an Observable is subscribed here.
+ * `show` puts a notification on `notifications$`.
  */
-export function serve(
+export function buildServed(
   options: McpServerOptions,
   services: Pick<Served, 'closed$' | 'report' | 'defer'>,
   show: (message: ServerNotification) => void,
@@ -86,7 +86,7 @@ function operatorsByDefinition({ operatorsFor }: McpServerOptions): Served['oper
     if (!known.has(definition)) {
       const given: unknown = operatorsFor(definition as unknown as PublicDefinition);
       if (!Array.isArray(given) || given.some((operator) => typeof operator !== 'function')) {
-        disregard(given);
+        ignoreRejection(given);
         throw new TypeError(
           `operatorsFor gave ${quote(given)} for the ${definition.kind} ${quote(definition.name)}. It must give an ` +
             'array of operators at once, which may be empty.',

@@ -15,14 +15,14 @@ import { type Encode, Responder } from './pipeline/responder.js';
 import { type Engine, runCall } from './pipeline/run-call.js';
 import { ParkedCalls } from './questions/parked-calls.js';
 import { Seal } from './questions/seal.js';
-import { serve } from './served.js';
+import { buildServed } from './served.js';
 
 /** A stored task may resume while the app is still starting, before it has made its handler. */
 const HANDLER_WAIT_MS = 30_000;
 
 /** Tools, resources and prompts, served as streams. It knows no transport: `mcpHttpHandler` and `serveStdio` add those. */
 export class McpServer {
-  /** All that the server says of its own accord: `notify()`, list changes and the updates of watched resources. */
+  /** The notifications that belong to no call: `notify()`, list changes and the updates of watched resources. */
   readonly notifications$: Observable<ServerNotification>;
   /** Each notification that a client sends, such as `notifications/roots/list_changed`. */
   readonly received$: Observable<ReceivedNotification>;
@@ -63,7 +63,7 @@ export class McpServer {
       cleanups.add(cleanup);
       return () => void cleanups.delete(cleanup);
     };
-    const served = serve(options, { closed$, report, defer }, (message) => notifications.next(message));
+    const served = buildServed(options, { closed$, report, defer }, (message) => notifications.next(message));
     const pipeline = withCanonicalUris(served.resources, (call) => dispatch(served, call), operators);
     this.engine = { served, pipeline, seal, parked: new ParkedCalls() };
 

@@ -1,7 +1,7 @@
 import type { Definition } from '../definitions/any-definition.js';
 import type { McpCall } from '../definitions/call.js';
 import type { Defined } from '../definitions/definition.js';
-import { disregard } from '../protocol/eventually.js';
+import { ignoreRejection } from '../protocol/eventually.js';
 import { quote } from '../protocol/json.js';
 
 /** What `visible` is asked about: a tool, a prompt, a resource, or an extension's event type. */
@@ -14,7 +14,7 @@ export function checkedVisible(visible: Visible): Visible {
   return (definition, call) => {
     const verdict: unknown = visible(definition, call);
     if (typeof verdict !== 'object' || verdict === null) return Boolean(verdict);
-    disregard(verdict);
+    ignoreRejection(verdict);
     throw new TypeError(
       `visible must return a boolean at once, but returned ${quote(verdict)}. Put lookups in an operator.`,
     );

@@ -69,7 +69,7 @@ export class Reservation {
     this.bytes = bytes;
   }
 
-  /** It may follow the last release: a cancelled call leaves its transport before its function is found to be running. */
+  /** It may follow the last `release`: a cancelled call's group leaves before its still-running function retains it. */
   retain(): void {
     if (this.holders++ === 0) this.budget.used += this.bytes;
   }

@@ -48,7 +48,7 @@ export abstract class CallGroup implements Peer, RunningGroup {
   readonly versions: readonly string[];
   readonly maxSubscriptions: number;
   readonly ephemeral: boolean;
-  /** How much its client has yet to read. */
+  /** The bytes that are queued for its client. */
   protected abstract readonly unreadBytes: number;
   private readonly reservation: Reservation;
   /** The subscriber of each call. Completing one unsubscribes from its call, which cancels it. */
@@ -82,7 +82,7 @@ export abstract class CallGroup implements Peer, RunningGroup {
       peer: this,
     }));
     reservation.grow(requests.reduce((sum, request) => sum + fixedCost(request, this.maxSubscriptions), 0));
-    manager.enter(this);
+    manager.admit(this);
     reservation.retain();
   }
 
@@ -94,7 +94,7 @@ export abstract class CallGroup implements Peer, RunningGroup {
     return this.reservation.bytes;
   }
 
-  /** Frees the calls' places and their memory. */
+  /** Stops counting the calls against the limits, and releases their reservation. */
   leave(): void {
     this.manager.leave(this);
     this.reservation.release();
@@ -140,7 +140,7 @@ export abstract class CallGroup implements Peer, RunningGroup {
     return concat(source.pipe(filter((event) => !isResponse(event.message) || gather(event))), joined$);
   }
 
-  /** A response that has to queue behind `queuedBytes`, or an error in its place if the budget has no room for it. */
+  /** A response that has to queue behind `queuedBytes`, or an error in its place if it would exceed the budget. */
   fitResponse(response: Encoded, queuedBytes: number): Encoded {
     const { length } = response.json;
     if (length <= SMALL_BYTES || this.manager.budget.makeRoom(queuedBytes + length)) return response;
@@ -158,14 +158,14 @@ export abstract class CallGroup implements Peer, RunningGroup {
   }
 
   announcements(call: McpCall): Observable<Announcement> {
-    return this.manager.elsewhere$.pipe(takeUntil(merge(this.manager.closing$, expiryOf(call.auth))));
+    return this.manager.remoteAnnouncements$.pipe(takeUntil(merge(this.manager.closing$, expiryOf(call.auth))));
   }
 
   backPressure(): Observable<unknown> | undefined {
     // A quarter of the limit leaves room for one more large message.
     const hasRoom = (): boolean => this.unreadBytes <= Math.min(this.manager.settings.limits.unreadBytes / 4, 2 ** 18);
     if (hasRoom()) return undefined;
-    // A channel's queue has many writers and no signal for each, so this polls, less often the longer the stall.
+    // A channel's queue has no drain event for each writer, so this polls with exponential backoff.
     const delay = (checks: number): Observable<unknown> => timer(Math.min(2 ** (checks - 1), 500));
     return defer(() => of(hasRoom())).pipe(repeat({ delay }), first(Boolean));
   }
@@ -201,7 +201,7 @@ export abstract class CallGroup implements Peer, RunningGroup {
   }
 }
 
-/** A request that names too many resources is refused by its method, and so pays for none. */
+/** A request that names too many resources is refused by its method, so none is charged. */
 function fixedCost({ method, params }: ClientRequest, maxSubscriptions: number): number {
   const uris = (params.notifications as Fields | undefined)?.resourceSubscriptions;
   const count = Array.isArray(uris) && uris.length <= maxSubscriptions ? uris.length : 0;

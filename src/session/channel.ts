@@ -110,7 +110,7 @@ export class Channel {
     this.inputEnded = true;
     queueMicrotask(() => {
       const error = { code: INTERNAL_ERROR, message: 'It has closed the connection.' };
-      for (const id of [...(this.session?.questions?.keys() ?? [])]) this.session!.deliver({ id, error });
+      for (const id of [...(this.session?.questions?.keys() ?? [])]) this.session!.resolveQuestion({ id, error });
       this.manager.unattended.abortAll(error.message);
     });
   }
@@ -124,7 +124,7 @@ export class Channel {
     const sessionless = !!request && isSessionless(request.method, request.params);
     checkBatch(incoming, sessionless ? undefined : (this.session?.record ?? NO_HANDSHAKE).protocolVersion, 'line');
     // A client in this process may answer synchronously, before the call has begun to wait for the answer.
-    for (const answer of incoming.answers) queueMicrotask(() => this.session?.deliver(answer));
+    for (const answer of incoming.answers) queueMicrotask(() => this.session?.resolveQuestion(answer));
     for (const { method, params } of incoming.notifications) {
       if (method === CANCELLATION)
         cancelOne([...manager.sessionless, ...(this.session?.groups ?? [])], params.requestId);

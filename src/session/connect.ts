@@ -2,7 +2,7 @@ import { isObservable, Observable } from 'rxjs';
 import type { ServerMessage } from '../protocol/messages.js';
 import type { McpServer } from '../server/server.js';
 import { Channel, channelLimits, type ConnectOptions } from './channel.js';
-import { sortMessages } from './checks/messages.js';
+import { classifyMessages } from './checks/messages.js';
 
 /**
  * Serves one client over any two-way channel of parsed messages, such as a WebSocket or a `MessagePort`, in every
@@ -22,7 +22,7 @@ export function connect(
     const channel = new Channel(server, options, limits, { send: (message) => subscriber.next(message) });
     subscriber.add(() => void channel.manager.close(0));
     return incoming$.subscribe({
-      next: (value) => subscriber.closed || channel.receive(value, sortMessages),
+      next: (value) => subscriber.closed || channel.receive(value, classifyMessages),
       error: (error) => subscriber.error(error),
       complete() {
         channel.endInput();

@@ -13,7 +13,7 @@ import { MemoryStore } from './memory-store.js';
 import type { Cleanup, Evictable, RunningGroup, Session } from './session.js';
 import { SlowReaders } from './slow-readers.js';
 import type { SessionSettings, Store, StoreContext } from './store.js';
-import { ReplayLimit } from './streams/replay-limit.js';
+import { ResumeLimit } from './streams/resume-limit.js';
 import { Streams } from './streams/streams.js';
 import { Unattended } from './unattended.js';
 
@@ -28,9 +28,9 @@ const CLEANUP_MS = 30_000;
 /** Owns one transport's sessions and calls: it admits them against the limits, and shuts them down. */
 export class SessionManager<Settings extends SessionSettings = SessionSettings> implements StoreContext {
   readonly budget: MemoryBudget;
-  readonly replayLimit: ReplayLimit;
+  readonly resumeLimit: ResumeLimit;
   readonly store: Store;
-  readonly elsewhere$ = new Subject<Announcement>();
+  readonly remoteAnnouncements$ = new Subject<Announcement>();
   /** Emits when `close()` begins. */
   readonly closing$ = new Subject<void>();
   /** The calls that have no session, and their streams. */
@@ -54,12 +54,12 @@ export class SessionManager<Settings extends SessionSettings = SessionSettings> 
     readonly events: StoreContext['events'],
     openStore = (context: StoreContext): Store => new MemoryStore(context),
   ) {
-    this.replayLimit = new ReplayLimit(settings.limits, events);
+    this.resumeLimit = new ResumeLimit(settings.limits, events);
     this.budget = new MemoryBudget(
       settings.limits.heldBytes,
       () => this.slowReaders.evictStalled() || this.unattended.evict(({ bytes }) => bytes > SMALL_BYTES),
     );
-    this.streams = new Streams(this.replayLimit);
+    this.streams = new Streams(this.resumeLimit);
     this.store = openStore(this);
   }
 
@@ -88,7 +88,7 @@ export class SessionManager<Settings extends SessionSettings = SessionSettings> 
   }
 
   /** Counts a group's calls against the limits, or refuses them. Nothing may be awaited between this and their start. */
-  enter(group: RunningGroup): void {
+  admit(group: RunningGroup): void {
     const { limits, maxSessions } = this.settings;
     const { counts } = this;
     const { session, calls } = group;
@@ -103,7 +103,7 @@ export class SessionManager<Settings extends SessionSettings = SessionSettings> 
       const message = `A session may have ${limits.sessionCalls} calls under way (limits.sessionCalls).`;
       throw new Refusal(429, 'session-calls', `${message} Wait for some to end.`);
     }
-    // A follow-up request takes the place of the parked call that it continues.
+    // A follow-up request gets twice the limit, because the parked call that it continues is still counted.
     while (kind === 'call' && counts.call + calls.length > limits.totalCalls * (calls.every(continuesCall) ? 2 : 1)) {
       if (!this.unattended.evict())
         throw full('total-calls', `${limits.totalCalls} calls under way (limits.totalCalls)`);
@@ -156,7 +156,7 @@ export class SessionManager<Settings extends SessionSettings = SessionSettings> 
     const { counts } = this;
     const idle = (): boolean =>
       counts.call + counts.reply + counts.task + counts.cleanup === 0 &&
-      ![...this.replayLimit.holders].some((streams) => streams.holdsResponse(Date.now() - RESUME_WAIT_MS));
+      ![...this.resumeLimit.holders].some((streams) => streams.holdsResponse(Date.now() - RESUME_WAIT_MS));
     this.closing++;
     try {
       this.closing$.next();
@@ -183,7 +183,7 @@ export function checkServer(server: McpServer): void {
   throw new TypeError('Expected an McpServer. Make one with new McpServer({ tools }).');
 }
 
-/** A `subscriptions/listen` or an `events/stream` without a session never ends by itself, and so is counted apart. */
+/** A `subscriptions/listen` or an `events/stream` without a session never ends by itself, so it has its own limit. */
 function kindOf({ calls: [first] }: RunningGroup): 'call' | 'listen' {
   return isSubscription(first!.method) && !revisionOf(first!.protocolVersion).sessions ? 'listen' : 'call';
 }

@@ -36,7 +36,7 @@ export class MemorySession extends Session {
 
   private get streams(): Streams {
     const isOpen = (id: unknown): boolean => !!this.questions?.has(id);
-    return (this.openedStreams ??= new Streams(this.store.context.replayLimit, this.record.id, isOpen));
+    return (this.openedStreams ??= new Streams(this.store.context.resumeLimit, this.record.id, isOpen));
   }
 
   nextName(): string {
@@ -75,8 +75,8 @@ export class MemorySession extends Session {
 
   answer(answer: Answer): void {
     // An answer can come before its question was read, and an unread question is never dropped.
-    this.getStream?.takeBack(answer.id);
-    this.deliver(answer);
+    this.getStream?.removeQuestion(answer.id);
+    this.resolveQuestion(answer);
   }
 
   cancel(requestId: RequestId): void {

@@ -9,10 +9,10 @@ import type { CloseReason } from './events.js';
 import type { EventId } from './streams/event-id.js';
 import type { Stream } from './streams/stream.js';
 
-/** What `initialize` settles. */
+/** What `initialize` negotiated. */
 export interface SessionRecord extends Handshake {
   readonly id: string;
-  /** Begins its event ids, so that an id from another session is known as such. It is no secret. */
+  /** The prefix of its event ids, which identifies an id from another session. It is not secret. */
   readonly tag: string;
   /** Changes at most once, when an anonymous session is adopted. */
   subject?: string;
@@ -21,11 +21,11 @@ export interface SessionRecord extends Handshake {
 export type Cleanup = () => Promise<void>;
 
 /** Who sent a GET. */
-export interface Getter extends HostInfo {
+export interface GetSender extends HostInfo {
   request(this: void): Request;
 }
 
-/** Something that holds memory, and can be ended to make room. */
+/** Something that holds memory, and can be aborted to free it. */
 export interface Evictable {
   /** What it counts for against `limits.heldBytes`. */
   readonly bytes: number;
@@ -66,7 +66,7 @@ export abstract class Session implements PeerSession {
   calls = 0;
   // With `declare`, a field takes no memory until it is set.
   declare cleanups?: Set<Cleanup>;
-  /** What takes the answer to each open question, by its id. */
+  /** The resolver of each open question, by its id. */
   declare questions?: Map<unknown, (answer: Answer) => void>;
   private readonly reservation: Reservation;
 
@@ -80,16 +80,16 @@ export abstract class Session implements PeerSession {
 
   abstract subscribe(uri: string, updates: ResourceUpdates): Eventually<boolean>;
   abstract unsubscribe(isTarget: Parameters<PeerSession['unsubscribe']>[0]): Eventually<void>;
-  /** Adds to the session's own stream, which carries what belongs to no call. */
+  /** Sends on the session's GET stream, which carries the messages that belong to no call. */
   abstract send(message: ServerMessage, json?: string): void;
   /** A name that is unique in the session. */
   abstract nextName(): string;
   /** The stream that answers these requests. */
   abstract openStream(requestIds: readonly RequestId[]): Stream;
-  /** The session's own stream, for a connection that takes it over. */
-  abstract listen(getter: Getter): Eventually<Stream>;
+  /** The session's GET stream, for a new connection that replaces any other. */
+  abstract listen(sender: GetSender): Eventually<Stream>;
   /** The stream that `id` is from, connected just after it. It is `undefined` if its client has nothing to wait for. */
-  abstract resume(id: EventId, getter: Getter): Eventually<Stream | undefined>;
+  abstract resume(id: EventId, sender: GetSender): Eventually<Stream | undefined>;
   /** Routes the client's answer to the process that asked the question. */
   abstract answer(answer: Answer): Eventually<void>;
   /** Routes the client's cancellation to the process that runs the call. */
@@ -102,7 +102,7 @@ export abstract class Session implements PeerSession {
   release?(): void;
   /** Is called when its calls or cleanups change, with whether a call is `starting`. */
   protected changed?(starting: boolean): void;
-  protected questionOver?(id: string): void;
+  protected questionClosed?(id: string): void;
 
   /** Whether a call has a live connection, which pauses the TTL. */
   get connected(): boolean {
@@ -132,13 +132,13 @@ export abstract class Session implements PeerSession {
       return () => {
         this.questions?.delete(id);
         if (this.questions?.size === 0) this.questions = undefined;
-        this.questionOver?.(id);
+        this.questionClosed?.(id);
       };
     });
   }
 
   /** Gives an answer to its question, if that was asked in this process. */
-  deliver(answer: Answer): void {
+  resolveQuestion(answer: Answer): void {
     this.questions?.get(answer.id)?.(answer);
   }
 
@@ -171,10 +171,10 @@ export abstract class Session implements PeerSession {
   }
 }
 
-/** A cancellation that fits two calls cancels neither: the wrong one may be doing what the client wants. */
+/** If two running calls have the request id, neither is cancelled: the client may still want one of them. */
 export function cancelOne(groups: Iterable<RunningGroup> = [], requestId: unknown): void {
-  const fits = [...groups].flatMap((group) =>
+  const matches = [...groups].flatMap((group) =>
     group.runningCalls.filter(({ id }) => id === requestId).map((call) => () => group.cancel(call)),
   );
-  if (fits.length === 1) fits[0]!();
+  if (matches.length === 1) matches[0]!();
 }

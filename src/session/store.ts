@@ -5,7 +5,7 @@ import type { McpServer } from '../server/server.js';
 import type { SessionEvent } from './events.js';
 import type { Limits } from './limits.js';
 import type { Session, SessionOwner, SessionRecord } from './session.js';
-import type { ReplayLimit } from './streams/replay-limit.js';
+import type { ResumeLimit } from './streams/resume-limit.js';
 
 /** Where a handler's sessions live. `redisStore()` makes one. */
 export interface SessionStore {
@@ -32,10 +32,10 @@ export interface SessionSettings {
 export interface StoreContext extends SessionOwner {
   readonly server: McpServer;
   readonly settings: SessionSettings;
-  readonly replayLimit: ReplayLimit;
+  readonly resumeLimit: ResumeLimit;
   readonly events: { next(event: SessionEvent): void };
   /** What other instances announce. A shared store feeds it. */
-  readonly elsewhere$: Subject<Announcement>;
+  readonly remoteAnnouncements$: Subject<Announcement>;
 }
 
 /** One transport's access to its sessions. A store that cannot be reached throws a `Refusal` whose reason is `store`. */
@@ -46,7 +46,7 @@ export interface Store {
   open(record: SessionRecord): Eventually<Session | 'full' | 'taken'>;
   /** The session, renewed, if it exists and belongs to `subject` or is adopted by it. The caller releases it. */
   find(id: string, subject: string | undefined): Eventually<Session | undefined>;
-  /** Makes sure that `elsewhere$` is fed, if there are other instances. */
+  /** Makes sure that `remoteAnnouncements$` is fed, if there are other instances. */
   subscribeToInstances?(): Eventually<void>;
   /** Ends this process's calls and streams. It may be used again afterwards. */
   close(): Eventually<void>;

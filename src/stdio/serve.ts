@@ -6,7 +6,7 @@ import { isRequestId } from '../protocol/messages.js';
 import { MAX_DELAY_MS, within } from '../protocol/time.js';
 import type { McpServer } from '../server/server.js';
 import { Channel, channelLimits, type ConnectOptions } from '../session/channel.js';
-import { notJson, parseMessages, sortMessages, tooLarge } from '../session/checks/messages.js';
+import { notJson, parseMessages, classifyMessages, tooLarge } from '../session/checks/messages.js';
 import { DEFAULT_GRACE_MS, GRACE } from '../session/limits.js';
 import { claimStdout } from './stdout.js';
 import { LineWriter } from './writer.js';
@@ -72,7 +72,7 @@ export function serveStdio(server: McpServer, options: StdioOptions = {}): Stdio
     channel.refuse(refusal, isAnswer ? undefined : id);
     // The question fails, or its call would wait for an answer that has been sent.
     const error = { code: refusal.code, message: refusal.message };
-    if (isAnswer) channel.receive({ jsonrpc: '2.0', id, error }, sortMessages);
+    if (isAnswer) channel.receive({ jsonrpc: '2.0', id, error }, classifyMessages);
   };
   const lines = lineReader(
     limits.bodyBytes,

@@ -7,7 +7,7 @@ import type { HttpRequest } from '../adapter.js';
 import { Refusal } from '../../session/checks/refusal.js';
 import type { Reply } from '../replies/reply.js';
 import type { Body } from './body.js';
-import { judgeCredentials } from './credentials.js';
+import { verifyCredentials } from './credentials.js';
 
 /** How a handler learns who is calling, and how a client learns where to sign in. */
 export interface McpAuth {
@@ -91,7 +91,7 @@ async function authenticate(
   auth: McpAuth,
   report: (error: unknown) => void,
 ): Promise<AuthInfo | undefined> {
-  const outcome = await judgeCredentials(request, auth).catch((error: unknown) => {
+  const outcome = await verifyCredentials(request, auth).catch((error: unknown) => {
     report(error);
     throw new Refusal(503, 'auth-unavailable', 'The credentials cannot be checked just now. Try again shortly.');
   });

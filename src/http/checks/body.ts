@@ -2,7 +2,7 @@ import { messageOf } from '../../protocol/errors.js';
 import { quote } from '../../protocol/json.js';
 import { alarm } from '../../protocol/time.js';
 import { COST, type Reservation, SMALL_BYTES } from '../../session/budget.js';
-import { type Incoming, parseMessages, sortMessages, tooLarge } from '../../session/checks/messages.js';
+import { type Incoming, parseMessages, classifyMessages, tooLarge } from '../../session/checks/messages.js';
 import { Refusal } from '../../session/checks/refusal.js';
 import type { Limits } from '../../session/limits.js';
 import type { HttpRequest } from '../adapter.js';
@@ -12,7 +12,7 @@ export async function readMessages(request: HttpRequest, limits: Limits, reserva
   if (Number(request.header('content-length')) > limits.bodyBytes) throw tooLarge(limits);
   const body = await readBody(request, limits, reservation);
   try {
-    const incoming = body instanceof Uint8Array ? parseMessages(body, limits) : sortMessages(body.parsed, limits);
+    const incoming = body instanceof Uint8Array ? parseMessages(body, limits) : classifyMessages(body.parsed, limits);
     reservation.resize(incoming.bytes);
     return incoming;
   } catch (error) {

@@ -15,7 +15,7 @@ type Outcome = { readonly info: AuthInfo } | { readonly info?: undefined; readon
 const OUTCOME = Symbol.for('mcp-rx.outcome');
 const SHORTCUT = Symbol.for('mcp-rx.shortcut');
 
-type Judged = Request & { [OUTCOME]?: Outcome };
+type RequestWithOutcome = Request & { [OUTCOME]?: Outcome };
 type WithShortcut = Authenticate & {
   [SHORTCUT]?: { readonly of: Authenticate; readonly header: string; readonly verify: Verify };
 };
@@ -41,8 +41,8 @@ export function authenticateHeader(
     ['name', 'verify'],
   );
   const header = name.toLowerCase();
-  const authenticate = async (request: Judged): Promise<AuthInfo | undefined> => {
-    const outcome = await judge(request.headers.get(header), verify);
+  const authenticate = async (request: RequestWithOutcome): Promise<AuthInfo | undefined> => {
+    const outcome = await verifyHeader(request.headers.get(header), verify);
     // On the request, a refusal outlasts a user's wrapper, which can only hand on `undefined`.
     if (outcome) request[OUTCOME] = outcome.info ? {} : outcome;
     return outcome?.info;
@@ -51,17 +51,17 @@ export function authenticateHeader(
 }
 
 /** Runs `auth.authenticate` for a request. */
-export async function judgeCredentials(http: HttpRequest, auth: { authenticate: WithShortcut }): Promise<Outcome> {
+export async function verifyCredentials(http: HttpRequest, auth: { authenticate: WithShortcut }): Promise<Outcome> {
   // On Node a `Request` costs more than a whole call. A wrapper may have copied the shortcut, and must still run.
   const shortcut = auth.authenticate[SHORTCUT];
-  if (shortcut?.of === auth.authenticate) return judge(http.header(shortcut.header), shortcut.verify);
+  if (shortcut?.of === auth.authenticate) return verifyHeader(http.header(shortcut.header), shortcut.verify);
 
-  const request: Judged = http.toRequest();
+  const request: RequestWithOutcome = http.toRequest();
   const info = await auth.authenticate(request);
   return info ? { info } : request[OUTCOME];
 }
 
-async function judge(value: string | null | undefined, verify: Verify): Promise<Outcome> {
+async function verifyHeader(value: string | null | undefined, verify: Verify): Promise<Outcome> {
   if (!value) return undefined;
   const verdict = await verify(value);
   return verdict && typeof verdict !== 'string' ? { info: verdict } : { cause: verdict || undefined };

@@ -5,14 +5,14 @@ import type { Format } from '../replies/reply.js';
 
 const BOTH = { json: true, sse: true };
 
-/** The format that the handler prefers, unless the client takes only the other. */
+/** The format that the handler prefers, unless the client accepts only the other. */
 export function formatFor(request: HttpRequest, prefersJson: boolean): Format {
   const { json, sse } = acceptedBy(request);
   if (!json && !sse) throw notAcceptable(request, 'application/json or text/event-stream');
   return json && (prefersJson || !sse) ? 'json' : 'sse';
 }
 
-export function checkTakesSse(request: HttpRequest): void {
+export function checkAcceptsSse(request: HttpRequest): void {
   if (!acceptedBy(request).sse) throw notAcceptable(request, 'text/event-stream');
 }
 
@@ -35,7 +35,7 @@ function notAcceptable(request: HttpRequest, types: string): Refusal {
   return new Refusal(406, 'accept', message);
 }
 
-/** Any other type could come from a form on another site, which a browser sends without asking first. */
+/** Any other type could come from a form on another site, which a browser sends without a preflight. */
 export function checkContentType(request: HttpRequest): void {
   const type = request.header('content-type');
   if (type === 'application/json' || /^\s*application\/json\s*([;,]|$)/i.test(type ?? '')) return;

@@ -18,7 +18,7 @@ import { Refusal } from '../../session/checks/refusal.js';
 
 export const VERSION_HEADER = 'mcp-protocol-version';
 
-/** Whether a POST describes itself in `_meta` and headers, as from 2026-07-28, in place of belonging to a session. */
+/** Whether a POST is sessionless (2026-07-28): its `_meta` and headers replace the `initialize` handshake. */
 export function hasRequestMeta({ requests, notifications }: Incoming, request: HttpRequest): boolean {
   const first = requests[0] ?? notifications[0];
   if (versionIn(first?.params) !== undefined) return true;
@@ -26,13 +26,13 @@ export function hasRequestMeta({ requests, notifications }: Incoming, request: H
   return !!version && !findRevision(version)?.sessions && first?.method !== 'initialize';
 }
 
-/** For a request with no `_meta` to judge by. A header that names a known revision is let pass, as clients mix them up. */
+/** For a request with no version in `_meta`. Any known revision is accepted, because clients send the wrong one. */
 export function checkVersionHeader(request: HttpRequest, versions: readonly string[]): void {
   const version = request.header(VERSION_HEADER);
   if (version && !findRevision(version)) throw unsupportedVersion(version, versions);
 }
 
-/** Checks the `_meta` and the headers of such a request, and gives what they say of its sender. */
+/** Validates a sessionless request's `_meta` and headers, and returns its version and client. */
 export function readRequestMeta(
   { method, params }: ClientRequest,
   request: HttpRequest,
@@ -55,7 +55,7 @@ export function checkTargetHeaders(
   request: HttpRequest,
 ): void {
   const named = nameParam && params[nameParam];
-  // One that is no string is the method's to refuse.
+  // The method itself refuses a value that is not a string.
   if (nameParam && typeof named === 'string') expectHeader('Mcp-Name', decoded(request, 'Mcp-Name'), named);
   for (const { name, path } of headerParams) {
     const value = valueAt(params.arguments, path) ?? undefined;

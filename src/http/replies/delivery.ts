@@ -11,25 +11,25 @@ export const PART_BYTES = 256 * 1024;
 
 const encoder = new TextEncoder();
 
-/** Writes a reply at the pace of its reader. With `last`, the connection is closed after it. */
+/** Writes a reply, and respects back-pressure. `closeAfter` turns off keep-alive. */
 export function deliver(
   reply: Reply,
   response: HttpResponse,
   manager: SessionManager,
-  last: boolean,
+  closeAfter: boolean,
 ): Eventually<void> {
   const { status, headers, body = '' } = reply;
   if (typeof body !== 'string') {
     const delivery = new Delivery(response, manager);
-    response.open(status, headers, last);
+    response.open(status, headers, closeAfter);
     return delivery.stream(body);
   }
   if (body.length <= PART_BYTES) {
-    response.send(status, headers, body || undefined, last);
+    response.send(status, headers, body || undefined, closeAfter);
     return response.full ? new Delivery(response, manager).finish('', body.length) : undefined;
   }
   const bytes = encoder.encode(body);
-  response.open(status, { ...headers, 'content-length': String(bytes.length) }, last);
+  response.open(status, { ...headers, 'content-length': String(bytes.length) }, closeAfter);
   return new Delivery(response, manager).finish(bytes);
 }
 
@@ -48,8 +48,8 @@ class Delivery {
   /** Writes a stream's events in batches, each when the client has taken the last. */
   async stream({ stream, reader, encode, keepAliveMs, until$ }: EventBody): Promise<void> {
     const { lifetime, response } = this;
-    const disconnect = (): unknown => reader.rest ?? stream.disconnect(0);
-    const unread = (): number => (reader.rest ? 0 : stream.unread.bytes);
+    const disconnect = (): unknown => reader.finalEvents ?? stream.disconnect(0);
+    const unread = (): number => (reader.finalEvents ? 0 : stream.unread.bytes);
     reader.onChange = () => this.wake();
     lifetime.add(until$?.subscribe(disconnect));
     lifetime.add(() => {
@@ -59,19 +59,19 @@ class Delivery {
     });
 
     for (;;) {
-      let text = encode(reader.rest?.splice(0) ?? stream.take(), !!reader.rest);
+      let text = encode(reader.finalEvents?.splice(0) ?? stream.take(), !!reader.finalEvents);
       const { length } = text;
-      if (reader.rest || (stream.ended && unread() === 0)) return this.finish(text, length, disconnect);
+      if (reader.finalEvents || (stream.ended && unread() === 0)) return this.finish(text, length, disconnect);
       if (length > PART_BYTES) await this.writeParts(text, unread);
       else response.write(text);
       text = ''; // eslint-disable-line no-useless-assignment -- An idle stream must not keep its last batch in memory.
 
-      // On a connection that is full, keep-alives would only pile up.
+      // Under back-pressure, keep-alives would only pile up.
       const keepAliveAt = Date.now() + keepAliveMs;
-      while (!reader.rest && unread() === 0 && (response.full || Date.now() < keepAliveAt)) {
-        await this.changed(Date.now() < keepAliveAt ? keepAliveAt - Date.now() : keepAliveMs);
+      while (!reader.finalEvents && unread() === 0 && (response.full || Date.now() < keepAliveAt)) {
+        await this.waitForWake(Date.now() < keepAliveAt ? keepAliveAt - Date.now() : keepAliveMs);
       }
-      if (!reader.rest) await this.ready(() => length + unread(), reader);
+      if (!reader.finalEvents) await this.waitForDrain(() => length + unread(), reader);
     }
   }
 
@@ -80,11 +80,11 @@ class Delivery {
     const { lifetime, response } = this;
     if (lifetime.closed) return;
     lifetime.add(this.manager.pending('reply'));
-    disconnect?.(); // Only now, as it frees the places of the stream's calls, for which a shutdown also waits.
+    disconnect?.(); // After `pending`: this releases the calls, and a shutdown must not see an idle moment.
     if (text.length > PART_BYTES) await this.writeParts(text, () => 0);
     else if (text.length > 0) response.write(text);
     if (!lifetime.closed) response.end();
-    if (response.full) await this.ready(() => bytes);
+    if (response.full) await this.waitForDrain(() => bytes);
     lifetime.unsubscribe();
   }
 
@@ -92,12 +92,12 @@ class Delivery {
     const bytes = typeof text === 'string' ? encoder.encode(text) : text;
     for (let at = 0; at < bytes.length && !this.lifetime.closed; at += PART_BYTES) {
       this.response.write(bytes.subarray(at, at + PART_BYTES));
-      if (this.response.full) await this.ready(() => bytes.length + queued());
+      if (this.response.full) await this.waitForDrain(() => bytes.length + queued());
     }
   }
 
   /** Waits until the client can take more. Meanwhile `held` counts against the budget, and a stalled client is dropped. */
-  private async ready(held: () => number, reader?: EventBody['reader']): Promise<void> {
+  private async waitForDrain(held: () => number, reader?: EventBody['reader']): Promise<void> {
     const { lifetime, response, manager } = this;
     if (!response.full) return new Promise((resolve) => response.whenReady(resolve));
     const reservation = new Reservation(manager.budget);
@@ -114,16 +114,16 @@ class Delivery {
     });
     lifetime.add(waiting);
     response.whenReady(() => waiting.unsubscribe());
-    while (!waiting.closed && !reader?.rest) {
+    while (!waiting.closed && !reader?.finalEvents) {
       reservation.resize(held());
       manager.slowReaders.makeRoomFor(reservation, manager.budget);
-      await this.changed();
+      await this.waitForWake();
     }
     waiting.unsubscribe();
   }
 
-  /** Waits for the next change, and for no longer than `ms`. One timer outlasts many waits, which costs less. */
-  private changed(ms = Infinity): Promise<void> {
+  /** Waits for `wake`, for `ms` at most. Successive waits share one timer, which costs less. */
+  private waitForWake(ms = Infinity): Promise<void> {
     const onTimer = (): void => {
       this.cancelTimer = undefined;
       this.wake();
@@ -136,7 +136,7 @@ class Delivery {
     return changed;
   }
 
-  /** Ends the current `changed()`, if there is one. */
+  /** Ends the current `waitForWake()`, if there is one. */
   private wake(): void {
     this.endWait?.();
     this.endWait = undefined;

@@ -31,7 +31,7 @@ export const JSON_HEADERS: HeaderFields = { 'content-type': 'application/json' }
 export const ACCEPTED: Reply = { status: 202, headers: {} };
 export const NO_CONTENT: Reply = { status: 204, headers: {} };
 
-/** Without sessions, these errors have a status of their own. */
+/** In 2026-07-28, these errors set the HTTP status. */
 const ERROR_STATUS: ReadonlyMap<unknown, number> = new Map([
   [METHOD_NOT_FOUND, 404],
   [HEADER_MISMATCH, 400],

@@ -26,7 +26,7 @@ export type SseEncoder = (events: readonly StreamEvent[], last: boolean) => stri
 
 /**
  * The encoder for a stream's latest connection. Events have ids if the stream has a name. The first chunk is never
- * empty, as a proxy may hold back the head until a byte comes. `resumption` names a GET that is not the stream's first.
+ * empty, as a proxy may buffer the headers until a byte comes. `resumption` names a GET that is not the stream's first.
  */
 export function sseEncoder({ name, reader }: Stream, { priming }: Revision, get?: { resumption?: string }): SseEncoder {
   const opening = name && primingId(name, reader!.from, get?.resumption);

@@ -1,7 +1,7 @@
 import { type Context, prompt, tool } from 'mcp-rx';
 import { map, type Observable } from 'rxjs';
 import { messageOf } from '../../protocol/errors.js';
-import { disregard } from '../../protocol/eventually.js';
+import { ignoreRejection } from '../../protocol/eventually.js';
 import { type Fields, quote } from '../../protocol/json.js';
 import { completers } from '../calls/completion.js';
 import { proxiedEvent } from '../calls/event-type.js';
@@ -66,7 +66,7 @@ export function entryOf(kind: ListKind, given: Fields, text: string, upstream: R
     const definition = settings.map ? settings.map(proxied.definition, settings.name) : proxied.definition;
     if (definition === undefined) return hidden;
     if (definition?.kind !== kind) {
-      disregard(definition);
+      ignoreRejection(definition);
       throw new TypeError(
         `It gave ${quote(definition)}. It must give the same kind of definition or undefined, at once.`,
       );

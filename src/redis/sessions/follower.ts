@@ -29,7 +29,7 @@ abstract class Follower {
   /** Whether its client has nothing to wait for. */
   get finished(): boolean {
     const { ended, reader, unread } = this.stream;
-    return ended && !(reader!.rest ?? unread.events).some(({ json }) => json);
+    return ended && !(reader!.finalEvents ?? unread.events).some(({ json }) => json);
   }
 
   /** Takes its stream's entries, up to `position`. Duplicates are skipped. In a POST's stream, a gap is a loss. */

@@ -1,6 +1,6 @@
 import { EventQueue } from '../../session/streams/queue.js';
 import { Stream, type StreamOwner } from '../../session/streams/stream.js';
-import { isExpendable, type StreamEvent, toEvent } from '../../session/streams/stream-event.js';
+import { isDroppable, type StreamEvent, toEvent } from '../../session/streams/stream-event.js';
 import type { ServerMessage } from '../../protocol/messages.js';
 import { type Log, OWN, toEntry } from '../scripts/format.js';
 import type { Batch } from '../scripts/sync.js';
@@ -117,6 +117,6 @@ export class Journal {
 }
 
 function logFor(stream: string, event: StreamEvent, connected: boolean): Log {
-  if (isExpendable(event)) return stream === OWN ? 'own' : connected ? 'notices' : 'missed';
+  if (isDroppable(event)) return stream === OWN ? 'own' : connected ? 'notices' : 'missed';
   return connected && event.kind !== 'question' ? 'sent' : 'waiting';
 }

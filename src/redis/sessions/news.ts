@@ -109,7 +109,7 @@ export class News {
         const announcement = JSON.parse(json) as Announcement;
         this.position = position;
         this.items.push({ position, announcement, receivedAt: Date.now() });
-        if (!this.ownOrigins.has(origin)) context.elsewhere$.next(announcement);
+        if (!this.ownOrigins.has(origin)) context.remoteAnnouncements$.next(announcement);
       }
       if (page.length > 0) this.events.received();
       this.items.splice(0, this.items.length - MAX_ITEMS);

@@ -208,7 +208,7 @@ export class Replica {
   private receive([position, [, kind, key, , json]]: Positioned): void {
     const { session } = this;
     const id: unknown = JSON.parse(key);
-    if (kind === 'answer') session.deliver(JSON.parse(json) as Answer);
+    if (kind === 'answer') session.resolveQuestion(JSON.parse(json) as Answer);
     if (kind === 'cancel') cancelOne(session.groups, id);
     if (kind !== 'takeover') return;
     for (const { stream } of session.groups ?? []) if (stream && stream.name === id) stream.disconnect();

@@ -4,7 +4,7 @@ import type { LoggingLevel } from '../../protocol/logging.js';
 import type { Answer, RequestId, ServerMessage } from '../../protocol/messages.js';
 import { unknownSession } from '../../session/checks/refusal.js';
 import { type CloseReason, ABORTED } from '../../session/events.js';
-import { type Getter, Session, type SessionRecord } from '../../session/session.js';
+import { type GetSender, Session, type SessionRecord } from '../../session/session.js';
 import { type EventId, streamName } from '../../session/streams/event-id.js';
 import type { Stream } from '../../session/streams/stream.js';
 import { toEvent } from '../../session/streams/stream-event.js';
@@ -45,7 +45,7 @@ export class RedisSession extends Session {
     super(record, store.instance.context);
     const instance = (this.instance = store.instance);
     const isOpen = (id: unknown): boolean => !!this.questions?.has(id);
-    this.streams = new Streams(instance.context.replayLimit, record.id);
+    this.streams = new Streams(instance.context.resumeLimit, record.id);
     this.journal = new Journal(this.streams, isOpen, () => this.replica.reconcile());
     this.replica = new Replica(this, this.journal, instance, store.news, (reason) => void this.dispose(reason));
   }
@@ -75,7 +75,7 @@ export class RedisSession extends Session {
     return this.journal.openStream(streamName(this.record.tag, this.nextName(), requestIds), requestIds.length);
   }
 
-  protected override questionOver(id: string): void {
+  protected override questionClosed(id: string): void {
     this.journal.closeQuestion(id);
   }
 
@@ -115,7 +115,7 @@ export class RedisSession extends Session {
 
   async answer(answer: Answer): Promise<void> {
     const [, asker] = /^q([\da-f]{12})-\w{1,11}$/.exec(String(answer.id)) ?? [];
-    if (asker === this.instance.name) this.deliver(answer);
+    if (asker === this.instance.name) this.resolveQuestion(answer);
     else if (asker) await this.post([asker, 'answer', JSON.stringify(answer.id), '', JSON.stringify(answer)]);
   }
 
@@ -123,14 +123,14 @@ export class RedisSession extends Session {
     await this.post([ALL, 'cancel', JSON.stringify(requestId), '', '']);
   }
 
-  async listen(getter: Getter): Promise<Stream> {
-    const stream = await this.hold(streamName(this.record.tag, this.nextName()), undefined, getter);
+  async listen(sender: GetSender): Promise<Stream> {
+    const stream = await this.hold(streamName(this.record.tag, this.nextName()), undefined, sender);
     if (!stream) throw unknownSession();
     return stream;
   }
 
-  async resume({ stream: name, seq, requestIds }: EventId, getter: Getter): Promise<Stream | undefined> {
-    if (!requestIds) return this.hold(name, seq, getter);
+  async resume({ stream: name, seq, requestIds }: EventId, sender: GetSender): Promise<Stream | undefined> {
+    if (!requestIds) return this.hold(name, seq, sender);
     const since = await this.post([ALL, 'takeover', JSON.stringify(name), '', '']);
     if (since === null) throw unknownSession();
     return this.replica.follow(new Resumer(this.streams, name, seq, requestIds, since));
@@ -168,11 +168,11 @@ export class RedisSession extends Session {
     return cleaned;
   }
 
-  private async hold(name: string, after: number | undefined, getter: Getter): Promise<Stream | undefined> {
+  private async hold(name: string, after: number | undefined, sender: GetSender): Promise<Stream | undefined> {
     const holder = this.nextName();
     const held = await this.change(HOLD, { stream: name, holder, after, subject: subjectText(this.record.subject) });
     if (!held) return undefined;
-    const watcher = watcherFor(this.instance.context.server, this, getter);
+    const watcher = watcherFor(this.instance.context.server, this, sender);
     return this.replica.follow(new Holder(this.streams, name, held[0], holder, held[1], watcher));
   }
 

@@ -3,7 +3,7 @@ import type { Locals, PeerSession, ResourceUpdates } from '../../definitions/cal
 import { INTERNAL_ERROR } from '../../protocol/errors.js';
 import { isResponse } from '../../protocol/messages.js';
 import type { McpServer } from '../../server/server.js';
-import type { Getter, Session } from '../../session/session.js';
+import type { GetSender, Session } from '../../session/session.js';
 
 /** Finds the updates of a resource, as the client that holds the session's stream may see it; nothing if that fails. */
 export type Watcher = (uri: string) => Promise<ResourceUpdates | undefined>;
@@ -12,7 +12,7 @@ export type Watcher = (uri: string) => Promise<ResourceUpdates | undefined>;
  * Watches follow the session's stream from instance to instance. Each is started again by a `resources/subscribe` of
  * whoever holds that stream, so operators, scopes and lists decide as they did at first.
  */
-export function watcherFor(server: McpServer, session: Session, { auth, locals, request }: Getter): Watcher {
+export function watcherFor(server: McpServer, session: Session, { auth, locals, request }: GetSender): Watcher {
   const { id: sessionId, protocolVersion, client } = session.record;
   return async (uri) => {
     let found: ResourceUpdates | undefined;

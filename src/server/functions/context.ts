@@ -14,7 +14,7 @@ const RUN = Symbol('run');
 
 /**
  * `signal` and `request` are costly, so they are made on first use. They are own properties, so that a spread copies
- * them. All contexts share these getters, because V8 keeps an object with getters of its own until a full collection.
+ * them. All contexts share these getters, because V8 keeps an object with getters of its own until a major GC.
  */
 const SIGNAL = {
   enumerable: true,
@@ -79,7 +79,7 @@ function mcpFor(run: FunctionRun): McpContext {
     elicit: (params: Fields, options?: AskOptions) => run.promise(question(run, 'elicitation/create', params, options)),
     listRoots: (options?: AskOptions) => run.promise(question(run, 'roots/list', {}, options)),
     ask: (method: QuestionMethod, params: Fields = {}, options?: AskOptions) =>
-      observed(run, question(run, method, params, options)),
+      failOnCancel(run, question(run, method, params, options)),
     disconnect(): void {
       if (run.state === 'running') execution.peer.disconnect?.();
     },
@@ -98,11 +98,11 @@ function question(run: FunctionRun, method: QuestionMethod, params: Fields, opti
 }
 
 /** A question that the function subscribes to itself. If the call is cancelled, it errors, as a promise would reject. */
-function observed(run: FunctionRun, question$: Observable<unknown>): Observable<unknown> {
+function failOnCancel(run: FunctionRun, question$: Observable<unknown>): Observable<unknown> {
   const cancelled$ = new Observable<never>((subscriber) =>
     // In a microtask, so that an Observable which the function returned has been unsubscribed from by then.
-    run.add(() => run.state === 'cancelled' && queueMicrotask(() => subscriber.error(callEnded()))),
+    run.addTeardown(() => run.state === 'cancelled' && queueMicrotask(() => subscriber.error(callEnded()))),
   );
-  const answer$ = defer(() => question$.pipe(takeUntil(cancelled$), finalize(run.block())));
+  const answer$ = defer(() => question$.pipe(takeUntil(cancelled$), finalize(run.markAwaiting())));
   return guarded(answer$, (error) => run.interrupted || run.execution.report(error));
 }

@@ -24,7 +24,7 @@ export class FunctionRun {
   private awaiting = 0;
   private counts?: Map<string, number>;
 
-  /** `isDefinition` tells a tool, a prompt or a resource from an `around`. */
+  /** `isDefinition` is false only for an `around` function. */
   constructor(
     readonly call: ServerCall,
     readonly out: Subscriber<ServerMessage>,
@@ -54,7 +54,7 @@ export class FunctionRun {
   }
 
   /** Runs `teardown` when the function returns or is interrupted. */
-  add(teardown: Subscription | (() => void)): void {
+  addTeardown(teardown: Subscription | (() => void)): void {
     (this.subscriptions ??= this.state === 'running' ? new Subscription() : Subscription.EMPTY).add(teardown);
   }
 
@@ -73,7 +73,7 @@ export class FunctionRun {
     this.end('returned');
     const { abandoned } = this.execution;
     if (!this.isDefinition && this.cleanups && abandoned.count > 0) {
-      // A lock that an `around` holds must outlast a cancelled tool that runs on. The response need not wait for that.
+      // A lock that an `around` holds must outlast a cancelled tool that still runs. The response does not wait.
       abandoned.wait(() => this.cleanup === 'waiting' && this.runCleanups());
       return wanted ? respond?.() : undefined;
     }
@@ -95,7 +95,7 @@ export class FunctionRun {
   }
 
   /** Notes that the function awaits a question, until the returned function is called. */
-  block(): () => void {
+  markAwaiting(): () => void {
     this.awaiting++;
     if (this.state === 'suspended') this.settle();
     return () => void this.awaiting--;
@@ -111,7 +111,7 @@ export class FunctionRun {
         if (this.state !== 'suspended') reject(callEnded());
       };
       if (this.state !== 'running') return abandon();
-      this.add(source.pipe(tap({ unsubscribe: abandon })).subscribe({ next: resolve, error: reject }));
+      this.addTeardown(source.pipe(tap({ unsubscribe: abandon })).subscribe({ next: resolve, error: reject }));
     });
     // The function may never await it, and an unhandled rejection ends the process.
     promise.catch(() => undefined);
@@ -125,7 +125,7 @@ export class FunctionRun {
     const settle = (): boolean => (settled = true);
     void plainThen(settle, settle);
     const then: typeof plainThen = (...handlers) => {
-      const unblock = settled ? settle : this.block();
+      const unblock = settled ? settle : this.markAwaiting();
       void plainThen(unblock, unblock);
       return plainThen(...handlers);
     };

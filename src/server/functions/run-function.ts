@@ -4,7 +4,7 @@ import { isProgressValue } from '../../definitions/progress.js';
 import { andThen, attempt, type Eventually } from '../../protocol/eventually.js';
 import type { ServerMessage } from '../../protocol/messages.js';
 import type { ServerCall } from '../execution.js';
-import { follow } from '../pipeline/follow.js';
+import { subscribeSafely } from '../pipeline/safe-teardown.js';
 import { contextFor } from './context.js';
 import { FunctionRun } from './function-run.js';
 
@@ -17,7 +17,7 @@ export interface UserFunction {
   readonly toResult: (value: unknown) => Eventually<object>;
 }
 
-/** A function as a stream: what it sends through its context, and then its response. Only an `around` gives an `idPrefix`. */
+/** Runs a function on subscription. Emits its context's messages, then its response. Only `around` sets `idPrefix`. */
 export function runFunction(given: UserFunction, call: ServerCall, idPrefix?: string): Observable<ServerMessage> {
   const { execution } = call;
   return new Observable((out) => {
@@ -76,11 +76,11 @@ function readStream(
     complete: () => finish(result),
   };
   const started = (unsubscribe: () => void): void =>
-    run.add(() => {
+    run.addTeardown(() => {
       unsubscribe();
       if (run.interrupted) run.settle();
     });
-  follow(stream as Observable<unknown>, observer, started, run.execution.report);
+  subscribeSafely(stream as Observable<unknown>, observer, started, run.execution.report);
 }
 
 function isGenerator(value: object): value is AsyncGenerator<unknown, unknown> {

@@ -4,7 +4,7 @@ import type { Definition, Kind } from '../../definitions/definition.js';
 import { all, andThen, attempt, type Eventually } from '../../protocol/eventually.js';
 import { quote } from '../../protocol/json.js';
 import type { ServerCall } from '../execution.js';
-import { shielded } from '../pipeline/follow.js';
+import { withSafeTeardown } from '../pipeline/safe-teardown.js';
 
 /**
  * A server's tools, prompts or resources: fixed; changing over time (empty until the first value, and keeping the last
@@ -59,7 +59,7 @@ export class Catalog<T extends Definition> {
         this.replaced$.next((this.merged = this.mergeShared()));
         if (isChange) changed();
       };
-      shielded(list, report)
+      withSafeTeardown(list, report)
         .pipe(takeUntil(closed$))
         .subscribe({ next: (entries) => attempt(() => this.index(entries), replace, report), error: report });
     });

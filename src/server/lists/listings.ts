@@ -3,7 +3,7 @@ import { INVALID_PARAMS, McpError } from '../../protocol/errors.js';
 import { quote } from '../../protocol/json.js';
 import { isProgress, PROGRESS, type ServerMessage } from '../../protocol/messages.js';
 import { serialize } from '../../protocol/serializable.js';
-import { sees, type ServerCall } from '../execution.js';
+import { isVisible, type ServerCall } from '../execution.js';
 import type { Index } from './catalog.js';
 
 const listings = new WeakMap<object, readonly object[]>();
@@ -12,7 +12,7 @@ const texts = new WeakMap<object, string>();
 
 /** The part of a list that the server's `visible` option shows to this caller. */
 export function visibleTo<T extends Definition>(call: ServerCall, index: Index<T>): Index<T> {
-  return call.execution.visible ? new Map([...index].filter(([, definition]) => sees(call, definition))) : index;
+  return call.execution.visible ? new Map([...index].filter(([, definition]) => isVisible(call, definition))) : index;
 }
 
 /** The entries that clients list, as a frozen array. */

@@ -20,8 +20,8 @@ import {
 import type { McpCall } from '../../definitions/call.js';
 import type { ResourceDefinition } from '../../definitions/resource.js';
 import { notification, RESOURCE_UPDATED, type ServerNotification } from '../../protocol/messages.js';
-import { sees, type ServerCall } from '../execution.js';
-import { shielded } from '../pipeline/follow.js';
+import { isVisible, type ServerCall } from '../execution.js';
+import { withSafeTeardown } from '../pipeline/safe-teardown.js';
 import type { Catalog } from './catalog.js';
 import { type ResourceMatch, type Resources, tryMatch } from './match.js';
 
@@ -61,7 +61,7 @@ export function sharedWatches(
         return call;
       },
     };
-    const run$ = shielded(
+    const run$ = withSafeTeardown(
       defer(() => definition.watch!(variables, context)),
       report,
     ).pipe(
@@ -119,7 +119,7 @@ export function sharedWatches(
 
 function stillSees(call: ServerCall, { definition }: ResourceMatch): boolean {
   try {
-    return sees(call, definition);
+    return isVisible(call, definition);
   } catch (error) {
     call.execution.report(error);
     return false;

@@ -3,7 +3,7 @@ import { INVALID_PARAMS, McpError } from '../../protocol/errors.js';
 import { quote } from '../../protocol/json.js';
 import { runFunction } from '../functions/run-function.js';
 import { listingsOf, page, visibleTo } from '../lists/listings.js';
-import { permit } from '../scopes.js';
+import { authorizeOne } from '../scopes.js';
 import { invoke, type Method } from './method.js';
 
 // The methods of tools and prompts, which are both called by name with arguments.
@@ -19,7 +19,7 @@ export const callByName = (kind: 'tool' | 'prompt'): Method<Callable> => ({
   pick: (index, { name }) => [index.get(name)],
   run(outer, index, { options, operatorsOf }) {
     const definition = index.get(outer.params.name);
-    if (!permit(outer, definition)) {
+    if (!authorizeOne(outer, definition)) {
       throw options.extensions?.map((it) => it.whyUnknown?.(outer)).find(Boolean) ?? unknown(kind, outer.params.name);
     }
     const { run, toResult, parseArguments } = definition;

@@ -3,7 +3,7 @@ import { INVALID_PARAMS, McpError } from '../../protocol/errors.js';
 import { type Fields, isObject, quote } from '../../protocol/json.js';
 import { runFunction, type UserFunction } from '../functions/run-function.js';
 import { referredTo, type Resources } from '../lists/match.js';
-import { permit } from '../scopes.js';
+import { authorizeOne } from '../scopes.js';
 import { unknown } from './callables.js';
 import type { Method } from './method.js';
 
@@ -23,7 +23,7 @@ export const complete: Method = {
   },
   run(call, index) {
     const [definition] = complete.pick!(index, call.params, call.execution);
-    if (permit(call, definition)) return runFunction(completer(definition, call.params), call);
+    if (authorizeOne(call, definition)) return runFunction(completer(definition, call.params), call);
     const { type, name, uri } = call.params.ref as Fields;
     throw type === 'ref/prompt' ? unknown('prompt', name) : unknown('resource', uri);
   },

@@ -27,7 +27,7 @@ export function dispatch(served: Served, call: ServerCall): Observable<ServerMes
       throw new McpError(METHOD_NOT_FOUND, `Method not found: revision ${version} has no ${quote(call.method)}.`);
     }
     const catalog = method.catalog?.(served, params);
-    // No list function runs for what a list ahead of it has.
+    // List functions run only if the lists ahead of them lack the definition.
     const needsAll =
       catalog?.perCaller && (method.pick?.(catalog.shared, params, execution).includes(undefined) ?? true);
     const index = needsAll ? catalog.read(call) : (catalog?.shared ?? NO_LIST);
@@ -53,7 +53,7 @@ export function whenKnown<T>(
   );
 }
 
-/** What a call is for, if that is known before any operator runs. If it is not, `permit` checks the scopes later. */
+/** The definitions to authorize before any operator runs. `undefined` leaves the check to `authorizeOne`. */
 export function targetsOf(served: Served, execution: Execution): readonly Target[] | undefined {
   const { params, method: name, auth } = execution.request;
   const method = methodOf(served, execution);

@@ -6,12 +6,12 @@ import { all, andThen } from '../../protocol/eventually.js';
 import { type Fields, isObject } from '../../protocol/json.js';
 import { ACKNOWLEDGED, META, metaOf, notification, respond } from '../../protocol/messages.js';
 import { aliasesOf, messagesFor } from '../announcements.js';
-import { type Execution, sees, type ServerCall } from '../execution.js';
+import { type Execution, isVisible, type ServerCall } from '../execution.js';
 import type { Listening } from '../extension.js';
 import { urisIn } from '../lists/canonical.js';
 import { checkUri, matchResource, type Resources, tryMatch } from '../lists/match.js';
-import { shielded } from '../pipeline/follow.js';
-import { permitAll } from '../scopes.js';
+import { withSafeTeardown } from '../pipeline/safe-teardown.js';
+import { authorizeAll } from '../scopes.js';
 import type { Method, Served } from './method.js';
 import { tooManySubscriptions } from './resources.js';
 
@@ -26,17 +26,17 @@ export const listen: Method<ResourceDefinition> = {
     const asked = call.params.notifications;
     if (!isObject(asked))
       throw new McpError(INVALID_PARAMS, 'notifications must be an object, such as { toolsListChanged: true }.');
-    const elsewhere$ = (peer.announcements?.(call) ?? NEVER).pipe(share());
-    const own = listenToDefinitions(call, index, served, merge(served.announcements$, elsewhere$));
+    const remote$ = (peer.announcements?.(call) ?? NEVER).pipe(share());
+    const own = listenToDefinitions(call, index, served, merge(served.announcements$, remote$));
     const added = all(served.options.extensions ?? [], (extension) => extension.listen?.(asked, call));
     return andThen(added, (given) => {
       const parts = [own, ...given].filter((part) => part !== undefined);
       const notifications = Object.fromEntries(parts.flatMap(({ agreed }) => Object.entries(agreed)));
       const tag = { [META.subscriptionId]: call.id };
-      const streams = parts.map((part) => shielded(part.notifications$, report));
+      const streams = parts.map((part) => withSafeTeardown(part.notifications$, report));
       return merge(of(notification(ACKNOWLEDGED, { notifications })), ...streams).pipe(
         map(({ method, params }) => notification(method, { ...params, _meta: { ...metaOf(params), ...tag } })),
-        takeUntil(merge(served.closed$, elsewhere$.pipe(ignoreElements(), endWith(true)))),
+        takeUntil(merge(served.closed$, remote$.pipe(ignoreElements(), endWith(true)))),
         endWith(respond(call, { _meta: tag })),
       );
     });
@@ -54,8 +54,8 @@ function listenToDefinitions(
   const lists = LISTS.filter((list) => asked[`${list}ListChanged`] === true && capabilities[list]?.listChanged);
   const matches = urisOf(call.params, call.execution)
     .flatMap((uri) => matchResource(index, uri) ?? [])
-    .filter(({ definition }) => capabilities.resources?.subscribe && sees(call, definition));
-  permitAll(
+    .filter(({ definition }) => capabilities.resources?.subscribe && isVisible(call, definition));
+  authorizeAll(
     call,
     matches.map(({ definition }) => definition),
   );

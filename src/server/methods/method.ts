@@ -18,13 +18,13 @@ export interface Method<T extends Definition = Definition> {
   readonly target?: Target;
   /** The list that it reads. */
   catalog?(served: Served, params: Fields): Pick<Catalog<T>, 'shared' | 'perCaller' | 'read'>;
-  /** The definitions that the params name, with `undefined` for each that `index` lacks. A list has no `pick`. */
+  /** The definitions that the params name, with `undefined` for each that `index` lacks. A list method has none. */
   pick?(index: Index<T>, params: Fields, execution: Execution): readonly (T | undefined)[];
   /** Gives the result, or a stream that ends with the response. */
   run(call: ServerCall, index: Index<T>, served: Served): Eventually<object | Observable<ServerMessage>>;
 }
 
-/** A server, as its methods see it. */
+/** The server's state that methods use: its options, catalogs and method table. */
 export interface Served extends ServerServices {
   readonly options: McpServerOptions;
   readonly table: ReadonlyMap<string, Method>;
@@ -39,7 +39,7 @@ export interface Served extends ServerServices {
   operatorsOf(this: void, definition: Definition): Definition['operators'];
 }
 
-/** A definition's function inside its operators. These are called once for the call, however often it is retried. */
+/** Wraps a definition's function in its operators. The stream is memoized, so a retry does not call them again. */
 export function invoke(
   call: ServerCall,
   definition: object,

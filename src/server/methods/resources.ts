@@ -12,7 +12,7 @@ import type { ServerCall } from '../execution.js';
 import { runFunction, type UserFunction } from '../functions/run-function.js';
 import { page, visibleTo } from '../lists/listings.js';
 import { checkUri, matchResource, type ResourceMatch, type Resources, tryMatch } from '../lists/match.js';
-import { permit, scopeError } from '../scopes.js';
+import { authorizeOne, scopeError } from '../scopes.js';
 import { invoke, type Method } from './method.js';
 
 type ResourceMethod = Required<Omit<Method<ResourceDefinition>, 'target'>>;
@@ -92,7 +92,7 @@ export function tooManySubscriptions(max: number | undefined): McpError {
 /** The match is made among all resources, so a hidden one's URI cannot be read through a visible template. */
 function find(index: Resources, call: ServerCall): ResourceMatch | undefined {
   const match = matchResource(index, call.params.uri);
-  return permit(call, match?.definition) ? match : undefined;
+  return authorizeOne(call, match?.definition) ? match : undefined;
 }
 
 function reader(found: ResourceMatch, call: ServerCall): UserFunction {

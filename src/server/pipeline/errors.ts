@@ -34,7 +34,7 @@ export function internalError(error: unknown, execution: Execution): ServerRespo
   return errorResponse(execution.call.id, INTERNAL_ERROR, `Internal error (id ${reportWithId(error, execution)})`);
 }
 
-/** The id lets an operator of the server find the error that a client saw. It is no secret. */
+/** The id correlates the masked error that a client saw with the server's log. It is not secret. */
 function reportWithId(error: unknown, { server, call, peer }: Execution): string {
   const id = Math.random().toString(16).slice(2, 10).padEnd(8, '0');
   server.report(error, call, id);

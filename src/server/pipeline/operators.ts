@@ -1,12 +1,12 @@
 import { isObservable, Observable, type Observer, throwError } from 'rxjs';
 import type { McpOperator } from '../../definitions/call.js';
 import { arrayOf, checkOptions, FUNCTION } from '../../protocol/checks.js';
-import { disregard } from '../../protocol/eventually.js';
+import { ignoreRejection } from '../../protocol/eventually.js';
 import { isObject, quote } from '../../protocol/json.js';
 import { isResponse, type ServerMessage } from '../../protocol/messages.js';
 import { type ServerCall, serverCall, type Stage } from '../execution.js';
 import { combinedHooks } from '../operator-hooks.js';
-import { follow } from './follow.js';
+import { subscribeSafely } from './safe-teardown.js';
 
 /** An operator's first argument. `stage` runs the same inner pipeline for another call. A piped source lacks it. */
 export type Source = Observable<ServerMessage> & { readonly stage?: Stage };
@@ -47,7 +47,7 @@ function apply(operator: McpOperator, source: Source, call: ServerCall): Observa
   try {
     const stream = operator(source, call);
     if (isObservable(stream)) return stream;
-    disregard(stream);
+    ignoreRejection(stream);
     throw new TypeError(
       `An operator returned ${quote(stream)}, not an Observable. List log(), not log; answer with ` +
         'of(respond(call, result)); and wrap an async function in around().',
@@ -62,7 +62,7 @@ function sourceOf(stage: Stage, call: ServerCall, memoize: boolean): Source {
   const { execution } = call;
   let stream: Observable<ServerMessage> | undefined;
   const source = new Observable<ServerMessage>((subscriber) => {
-    if (execution.pendingTeardown) return subscriber.complete(); // The call has been answered, so nothing more may start.
+    if (execution.pendingTeardown) return subscriber.complete(); // The response is sent, so nothing more may start.
     const observer: Observer<ServerMessage> = {
       next(message) {
         if (isObject(message) && isResponse(message)) {
@@ -80,7 +80,7 @@ function sourceOf(stage: Stage, call: ServerCall, memoize: boolean): Source {
         execution.guard(() => subscriber.complete());
       },
     };
-    follow(
+    subscribeSafely(
       memoize ? (stream ??= stage(call)) : stage(call),
       observer,
       (stop) => subscriber.add(stop),

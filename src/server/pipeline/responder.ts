@@ -22,7 +22,7 @@ import { internalError } from './errors.js';
 
 const NOT_CACHED: CacheHint = { ttlMs: 0, cacheScope: 'private' };
 
-/** Makes what a subscriber gets from a message and its JSON. With it, a transport need not serialize again. */
+/** Maps a message and its JSON to the emitted value, so that a transport need not serialize again. */
 export type Encode<T> = (message: ServerMessage, json: string) => T;
 
 /** Sends a call's messages as the reply to one request, in the form that the request's revision needs. */

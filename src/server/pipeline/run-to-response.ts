@@ -2,9 +2,9 @@ import { type Observable, type Observer, type Subscription, timer } from 'rxjs';
 import { isObject, quote } from '../../protocol/json.js';
 import { isResponse, type ServerMessage, type ServerResponse } from '../../protocol/messages.js';
 import type { Execution } from '../execution.js';
-import type { Outlet } from '../questions/open-questions.js';
+import type { Sink } from '../questions/open-questions.js';
 import { internalError, isExpected, responseFor } from './errors.js';
-import { follow } from './follow.js';
+import { subscribeSafely } from './safe-teardown.js';
 
 /**
  * Subscribes to a call's pipeline. Whatever the operators emit, `send` gets valid messages and then exactly one response.
@@ -20,7 +20,7 @@ export function runToResponse(
   let responded = false;
   let fallback: Subscription | undefined;
   // A cancelled call has no stream left, so the withdrawals of its questions go on the session's stream.
-  const client: Outlet = {
+  const client: Sink = {
     next: (message) => (lifetime.closed ? execution.peer.session?.send(message) : send(message)),
   };
   const stop = (): void => {
@@ -33,9 +33,9 @@ export function runToResponse(
     stop();
     send(response());
   };
-  /** Each operator that has seen the response gets `complete` before it is unsubscribed from. */
-  const release = (): void => {
-    if (execution.pendingTeardown !== release) return;
+  /** Tears down after the response. Each operator that saw the response gets `complete` first. */
+  const tearDown = (): void => {
+    if (execution.pendingTeardown !== tearDown) return;
     fallback?.unsubscribe();
     for (const source of execution.respondedSources ?? []) execution.guard(() => source.complete());
     stop();
@@ -44,13 +44,13 @@ export function runToResponse(
   const respond = (response: ServerResponse): void => {
     execution.questions?.withdrawAt(client);
     responded = true;
-    execution.pendingTeardown = release;
+    execution.pendingTeardown = tearDown;
     const { completing } = execution;
     send(response);
-    if (completing || execution.pendingTeardown !== release) return;
-    // The operator that made the response may be about to complete, or never. In virtual time the timer comes first.
-    fallback = timer(0).subscribe(release);
-    queueMicrotask(release);
+    if (completing || execution.pendingTeardown !== tearDown) return;
+    // An operator that emitted the response may never complete. The timer is for virtual time, which runs no microtask.
+    fallback = timer(0).subscribe(tearDown);
+    queueMicrotask(tearDown);
   };
 
   const observer: Observer<ServerMessage> = {
@@ -65,10 +65,10 @@ export function runToResponse(
     error(error) {
       if (!responded) return fail(() => responseFor(error, execution));
       if (!isExpected(error)) execution.report(error);
-      release();
+      tearDown();
     },
     complete() {
-      if (responded) return release();
+      if (responded) return tearDown();
       const error = new Error('A call ended without a response. An operator such as take() or filter() dropped it.');
       fail(() => internalError(error, execution));
     },
@@ -77,7 +77,7 @@ export function runToResponse(
     unsubscribe = stopper;
     lifetime.add(() => responded || stop());
   };
-  follow(pipeline, observer, started, execution.report);
+  subscribeSafely(pipeline, observer, started, execution.report);
 }
 
 function isMessage(value: unknown): boolean {

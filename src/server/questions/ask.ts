@@ -18,7 +18,7 @@ import { fingerprint } from './request-state.js';
 
 const DEFAULT_TIMEOUT_MS = 10 * 60_000;
 
-/** Validates a question, asks it, and validates the answer. It throws if the question may not be asked. */
+/** Sends a question (elicitation, sampling or roots), and validates the answer. It throws if asking is not allowed. */
 export function ask(
   run: FunctionRun,
   method: QuestionMethod,
@@ -71,13 +71,13 @@ function askInSession(run: FunctionRun, question: Question): Observable<Fields> 
   return emit(run, id, { ...question, params: sent }, (shown) => session.answerTo(shown));
 }
 
-/** In 2026-07-28 an earlier request may have brought the answer. If not, the task or a follow-up request does. */
+/** In 2026-07-28 an earlier request may have brought the answer. If not, a follow-up request or the task will. */
 function askWithReplay(run: FunctionRun, replay: Replay, asked: Question): Observable<Fields> {
   const { execution } = run;
   const { task } = execution;
   const question = { ...asked, params: withoutUndefined({ ...asked.params, elicitationId: undefined }) };
-  const print = fingerprint(question, replay.state.seed);
-  const stateId = `${run.idPrefix}${print}:${run.count(`question ${print}`)}`;
+  const hash = fingerprint(question, replay.state.seed);
+  const stateId = `${run.idPrefix}${hash}:${run.count(`question ${hash}`)}`;
   const key = wireKey(run, question.key);
 
   const known = replay.answerTo(stateId, key);
@@ -89,7 +89,7 @@ function askWithReplay(run: FunctionRun, replay: Replay, asked: Question): Obser
     return NEVER;
   }
   if (task) return emit(run, `${question.key ?? 'question'}-${stateId}`, question, (shown) => task.answerTo(shown));
-  if (execution.peer.ephemeral && replay.atQuestion(execution.definition?.rerun, execution.peer) === 'park') {
+  if (execution.peer.ephemeral && replay.actionAtQuestion(execution.definition?.rerun, execution.peer) === 'park') {
     throw new ToolError(
       `${question.method} cannot be asked, because this host keeps no call between requests, and the tool is not ` +
         'marked as safe to run again. Give it rerun: true, or put its side effects in remember().',

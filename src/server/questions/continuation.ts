@@ -29,7 +29,7 @@ import type { PendingQuestion, Replay } from './replay.js';
 const MAX_BACKLOG = 100;
 
 /**
- * Keeps a 2026-07-28 call subscribed, however many requests carry it. Its messages go to the current request. A question
+ * Keeps a 2026-07-28 call subscribed across several requests. Its messages go to the current request. A question
  * ends that request with `input_required`, and a task's handle ends it with the handle. The follow-up request, or the
  * task, then gets the rest.
  */
@@ -38,14 +38,14 @@ export class Continuation {
   /** Where messages go. A parked call has none. */
   private responder: Responder | undefined;
   private inTask: boolean;
-  /** The open questions, as the operators left them. */
+  /** The open questions, after any rewriting by operators. */
   private readonly questions = new Map<string, ServerQuestion>();
   private readonly backlog: ServerMessage[] = [];
   private dropped = 0;
   private tick?: Subscription;
   private unpark?: () => void;
-  /** Makes the last result of a call that has been suspended to run again. */
-  private suspension?: () => void;
+  /** Set while the call is being suspended. It sends `input_required` once the function's cleanups have run. */
+  private onSuspended?: () => void;
 
   constructor(
     readonly execution: Execution,
@@ -57,7 +57,7 @@ export class Continuation {
 
   start(pipeline: Observable<ServerMessage>, responder: Responder): void {
     this.attach(responder);
-    runToResponse(pipeline, this.execution, this.lifetime, (message) => this.take(message));
+    runToResponse(pipeline, this.execution, this.lifetime, (message) => this.onMessage(message));
   }
 
   /** Attaches a follow-up request, and delivers its answers. A malformed answer throws, and the call stays parked. */
@@ -75,7 +75,7 @@ export class Continuation {
       answer$.next(responses[key]);
     }
     this.drain();
-    this.pauseSoon();
+    this.requireInputSoon();
   }
 
   cancel(): void {
@@ -89,16 +89,16 @@ export class Continuation {
     responder.subscriber.add(() => this.responder === responder && this.cancel());
   }
 
-  private take(message: ServerMessage): void {
+  private onMessage(message: ServerMessage): void {
     const { questions, responder } = this;
     if (isQuestion(message) && this.replay.pending.has(message.id)) {
       questions.set(message.id, message);
-      this.pauseSoon();
+      this.requireInputSoon();
     } else if (message.method === CANCELLATION && questions.delete(message.params?.requestId as string)) this.drain();
-    // The questions that came before a task's handle are answered by request first.
-    else if (!responder || (questions.size > 0 && (isTaskHandle(message) || isQuestion(message)))) this.hold(message);
+    // A task's handle and its questions wait until follow-up requests have answered the earlier questions.
+    else if (!responder || (questions.size > 0 && (isTaskHandle(message) || isQuestion(message)))) this.buffer(message);
     else if (isTaskHandle(message)) this.moveToTask(responder);
-    else if (this.suspension && isInputRequired(message)) this.suspension();
+    else if (this.onSuspended && isInputRequired(message)) this.onSuspended();
     else if (!isProgress(message) || this.inTask) responder.send(message, this.execution);
     else {
       // Each request has a progress token of its own.
@@ -108,7 +108,7 @@ export class Continuation {
     }
   }
 
-  private hold(message: ServerMessage): void {
+  private buffer(message: ServerMessage): void {
     const essential = isResponse(message) || isQuestion(message) || isTaskHandle(message);
     if (isProgress(message)) return;
     if (essential || this.backlog.length < MAX_BACKLOG) this.backlog.push(message);
@@ -120,7 +120,7 @@ export class Continuation {
       this.responder.send(lossNotice(this.dropped, 'the call was waiting for an answer'), this.execution);
       this.dropped = 0;
     }
-    for (const message of this.backlog.splice(0)) this.take(message);
+    for (const message of this.backlog.splice(0)) this.onMessage(message);
   }
 
   private pending(): Map<string, PendingQuestion> {
@@ -129,19 +129,19 @@ export class Continuation {
   }
 
   /** It waits a tick, so that questions that are asked together go out together. */
-  private pauseSoon(): void {
+  private requireInputSoon(): void {
     if (this.questions.size === 0 || !this.responder || this.tick?.closed === false) return;
-    this.lifetime.add((this.tick = timer(0).subscribe(() => this.pause())));
+    this.lifetime.add((this.tick = timer(0).subscribe(() => this.requireInput())));
   }
 
   /** Ends the current request with `input_required`, and parks or suspends the call. */
-  private pause(): void {
+  private requireInput(): void {
     const { execution, replay, responder } = this;
     const pending = this.pending();
-    if (!responder || pending.size === 0 || this.suspension) return;
-    const action = replay.atQuestion(execution.definition?.rerun, execution.peer);
-    if (action === 'suspend' && replay.working.size > 0) {
-      return void Promise.allSettled(replay.working).then(() => this.pauseSoon());
+    if (!responder || pending.size === 0 || this.onSuspended) return;
+    const action = replay.actionAtQuestion(execution.definition?.rerun, execution.peer);
+    if (action === 'suspend' && replay.pendingWork.size > 0) {
+      return void Promise.allSettled(replay.pendingWork).then(() => this.requireInputSoon());
     }
     const shown = [...this.questions].map(([key, { method, params }]) => [key, { method, params }] as const);
     const timeoutMs = Math.max(...[...pending.values()].map(({ timeoutMs }) => timeoutMs));
@@ -162,7 +162,7 @@ export class Continuation {
     if (action === 'park') replay.phase = 'parked';
     if (action !== 'suspend') return reply();
 
-    this.suspension = reply;
+    this.onSuspended = reply;
     for (const key of pending.keys()) execution.questions!.close(key, true);
     this.questions.clear();
     [...pending.values()].at(-1)!.suspend();

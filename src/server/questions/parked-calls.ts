@@ -13,7 +13,7 @@ interface Parked {
 
 /** The calls that wait in this process for a 2026-07-28 client's follow-up request, by ticket. */
 export class ParkedCalls<Call extends Parked> extends Map<string, Call> {
-  /** Begins this server's tickets. It is made on first use, as workerd allows no random values while a module loads. */
+  /** Identifies this server's tickets. It is lazy, because workerd allows no random values while a module loads. */
   private prefix?: string;
 
   newTicket(): string {
@@ -24,7 +24,7 @@ export class ParkedCalls<Call extends Parked> extends Map<string, Call> {
   ticketIn(requestState: unknown, replay: Replay): Eventually<string | undefined> {
     if (requestState == null) return undefined;
     if (typeof requestState === 'string' && requestState.startsWith(PARKED)) return requestState.slice(PARKED.length);
-    // Another process's call had not begun its function, so it may run here. One of ours may have run since.
+    // With another process's ticket, the call runs again here. Our own is looked up, as its call may have run since.
     return replay
       .open(requestState)
       .then(({ ticket }) => (this.prefix && ticket?.startsWith(this.prefix) ? ticket : undefined));

@@ -21,11 +21,11 @@ export async function remember(run: FunctionRun, key: string, work: () => unknow
       throw error;
     },
   );
-  replay.working.add(working);
+  replay.pendingWork.add(working);
   try {
     return await working;
   } finally {
-    replay.working.delete(working);
+    replay.pendingWork.delete(working);
     // Work that failed because the call was stopped, as for a handover, must not become a checkpoint.
     if (task && !run.out.closed) await task.save(JSON.stringify([id, memories[id]]));
   }

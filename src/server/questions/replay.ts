@@ -20,16 +20,16 @@ export interface PendingQuestion extends Question {
 
 /** What a 2026-07-28 call needs to run again without repeating itself: its answers, and the values of `remember`. */
 export class Replay {
-  /** It is recorded first, because an operator or a function may change the arguments in place. */
+  /** See `bindingOf`. It is computed up front, because an operator or a function may mutate the arguments. */
   readonly binding: string;
   /** The request's `inputResponses`. */
   readonly responses: Fields;
-  /** By key on the wire. */
+  /** By key in `inputRequests`. */
   readonly pending = new Map<unknown, PendingQuestion>();
-  /** How far the definition's function has come. After `parked` it may have had effects, so it never runs again. */
+  /** The state of the definition's function. `remembers`: it has called `remember`. `parked`: it never runs again. */
   phase: 'not-started' | 'started' | 'remembers' | 'parked' = 'not-started';
   /** The work of the `remember` calls that are running. The call is not suspended meanwhile, or it would be lost. */
-  readonly working = new Set<Promise<unknown>>();
+  readonly pendingWork = new Set<Promise<unknown>>();
   private stored?: RequestState;
   /** By `idPrefix`: the ids that its latest run has added to the state. */
   private added?: Map<string, string[]>;
@@ -57,13 +57,13 @@ export class Replay {
    * - `park-or-rerun`: it waits in this process. Its function has not begun, so another process may run it again.
    * - `park`: it waits in this process, and never runs again.
    */
-  atQuestion(rerun: boolean | undefined, { ephemeral }: Peer): 'suspend' | 'park-or-rerun' | 'park' {
+  actionAtQuestion(rerun: boolean | undefined, { ephemeral }: Peer): 'suspend' | 'park-or-rerun' | 'park' {
     if (rerun ?? this.phase === 'remembers') return 'suspend';
     if (this.phase !== 'not-started') return 'park';
     return ephemeral ? 'suspend' : 'park-or-rerun';
   }
 
-  /** Opens the request's state. From then on, an answer counts only for the question that was shown. */
+  /** Unseals the request's state, and accepts answers only to the questions that it lists as shown. */
   async open(sealed: unknown): Promise<RequestState> {
     const state = await openState(this.seal, sealed, this.binding);
     for (const [key, id] of Object.entries(state.shown)) {

@@ -24,9 +24,9 @@ export interface RequestState {
   expiresAt: number;
   /** Seeds the fingerprints, so that no client can work out two questions that share one. */
   readonly seed: number;
-  /** The fingerprint of each question that the last result showed, by its key on the wire. */
+  /** The id in `answers` of each question that the last result showed, by its key in `inputRequests`. */
   shown: Record<string, string>;
-  /** By the fingerprint of the question. The ids of an `around` operator begin with its scope, here and below. */
+  /** By the question's fingerprint and use count. An `around`'s ids begin with its `idPrefix`, here and below. */
   readonly answers: Record<string, unknown>;
   /** By the number of the use and the key, as in `1:order`. */
   readonly memories: Record<string, Memory>;
@@ -63,8 +63,8 @@ function canonical(json: string): string {
 }
 
 /**
- * Tells whether a question is the one that was shown. Web Crypto's digests are async, and an answer that is known must
- * be given at once, or questions would come in another order in each run.
+ * A hash that matches a question to its stored answer. Web Crypto's digests are async, and a stored answer must
+ * be returned synchronously, or questions would come in another order in each run.
  */
 export function fingerprint(
   { method, params, key }: { method: string; params: Fields; key?: string },

@@ -7,7 +7,7 @@ import { costOf } from '../budget.js';
 import type { Limits } from '../limits.js';
 import { Refusal } from './refusal.js';
 
-/** What a client sent in one piece, most often one message, by kind. */
+/** One message or batch from a client, grouped by kind. */
 export interface Incoming {
   readonly batch: boolean;
   readonly requests: ClientRequest[];
@@ -27,12 +27,12 @@ export function parseMessages(text: string | Uint8Array, limits: Limits): Incomi
   } catch (error) {
     throw notJson(error);
   }
-  const incoming = sortMessages(value, limits);
+  const incoming = classifyMessages(value, limits);
   restoreArguments(value, text);
   return incoming;
 }
 
-export function sortMessages(value: unknown, limits: Limits): Incoming {
+export function classifyMessages(value: unknown, limits: Limits): Incoming {
   // Validators and `JSON.stringify` recurse, so depth is bounded first.
   const bytes = costOf(value, limits.depth);
   if (bytes === Infinity)
@@ -43,7 +43,7 @@ export function sortMessages(value: unknown, limits: Limits): Incoming {
     const problem = `A batch holds 1 to ${limits.batch} messages (limits.batch), but this has ${value.length}.`;
     throw new Refusal(400, 'batch', problem);
   }
-  for (const message of batch ? (value as unknown[]) : [value]) sort(message, incoming);
+  for (const message of batch ? (value as unknown[]) : [value]) classify(message, incoming);
   return incoming;
 }
 
@@ -65,7 +65,7 @@ export function checkBatch({ batch, requests }: Incoming, version: string | unde
   throw new Refusal(400, 'batch', problem);
 }
 
-function sort(message: unknown, incoming: Incoming): void {
+function classify(message: unknown, incoming: Incoming): void {
   if (!isObject(message)) throw invalid(message, `A JSON-RPC message is an object, but this is ${quote(message)}.`);
   const { jsonrpc, id, method } = message;
   if (jsonrpc !== '2.0') throw invalid(message, `jsonrpc must be "2.0", but it is ${quote(jsonrpc)}.`);

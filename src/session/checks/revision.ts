@@ -8,10 +8,10 @@ import type { Implementation } from '../../protocol/types.js';
 import type { Limits } from '../limits.js';
 import { Refusal } from './refusal.js';
 
-/** What a client says of itself: once in `initialize`, or from 2026-07-28 in each request's `_meta`. */
+/** A client's version, info and capabilities: sent in `initialize`, or from 2026-07-28 in each request's `_meta`. */
 export type Handshake = Pick<McpCall, 'protocolVersion' | 'client'>;
 
-/** What `initialize` settles: the client's revision if it is served, and else the newest that has sessions. */
+/** Picks the revision for `initialize`: the client's if it is supported, or else the newest that has sessions. */
 export function negotiate(params: Fields, versions: readonly string[], { clientBytes }: Limits): Handshake {
   const { protocolVersion: asked, clientInfo, capabilities } = params;
   if (typeof asked !== 'string' || !isObject(capabilities ?? {})) {

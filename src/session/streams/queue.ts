@@ -1,5 +1,5 @@
 import { alarm } from '../../protocol/time.js';
-import { isExpendable, lossWarning, sizeOf, type StreamEvent } from './stream-event.js';
+import { isDroppable, lossWarning, sizeOf, type StreamEvent } from './stream-event.js';
 
 /** What one write holds, so that a stalled connection buffers little beyond what the queue can still drop. */
 export const BATCH_BYTES = 64 * 1024;
@@ -13,7 +13,7 @@ export class EventQueue {
   events: StreamEvent[] = [];
   bytes = 0;
   /** The part of `bytes` that is notifications. */
-  expendableBytes = 0;
+  droppableBytes = 0;
   /** A slow reader has stalled, or has exceeded the burst bound. It is held to `limit` until it has caught up. */
   private reader: 'reading' | 'waiting' | 'slow' = 'reading';
   private cancelStallCheck?: () => void;
@@ -26,8 +26,8 @@ export class EventQueue {
   add(event: StreamEvent): void {
     this.events.push(event);
     this.count(event, 1);
-    if (this.expendableBytes <= this.limit) return;
-    if (this.reader === 'slow' || this.expendableBytes > this.limit * BURST_FACTOR) this.trim();
+    if (this.droppableBytes <= this.limit) return;
+    if (this.reader === 'slow' || this.droppableBytes > this.limit * BURST_FACTOR) this.trim();
     else if (!this.cancelStallCheck) this.checkForStall();
   }
 
@@ -37,7 +37,7 @@ export class EventQueue {
     let taken = 0;
     while (taken < this.events.length && this.bytes > floor) this.count(this.events[taken++]!, -1);
     if (this.reader === 'waiting' || this.bytes === 0) this.reader = 'reading';
-    if (this.expendableBytes <= this.limit) this.stopChecking();
+    if (this.droppableBytes <= this.limit) this.stopChecking();
     return this.events.splice(0, taken);
   }
 
@@ -55,7 +55,7 @@ export class EventQueue {
 
   /** Puts one warning in the place of the notifications among `removed`, an earlier warning included. */
   warnOfLoss(removed: readonly StreamEvent[]): void {
-    const gap = removed.filter(isExpendable);
+    const gap = removed.filter(isDroppable);
     if (gap.length === 0) return;
     const lost = gap.reduce((sum, event) => sum + (event.lost ?? 1), 0);
     const warning = lossWarning(lost, gap.at(-1)!.seq);
@@ -71,7 +71,7 @@ export class EventQueue {
     const newest = this.events.at(-1);
     const superseded = this.remove((event) => event.kind === 'progress' && latest.get(event.key) !== event);
     const oldest = this.remove(
-      (event) => this.expendableBytes > this.limit * 0.875 && isExpendable(event) && event !== newest,
+      (event) => this.droppableBytes > this.limit * 0.875 && isDroppable(event) && event !== newest,
     );
     this.warnOfLoss(oldest);
     this.onDrop?.(superseded.length + oldest.filter(({ lost }) => !lost).length);
@@ -93,6 +93,6 @@ export class EventQueue {
 
   private count(event: StreamEvent, sign: 1 | -1): void {
     this.bytes += sign * sizeOf(event);
-    if (isExpendable(event)) this.expendableBytes += sign * sizeOf(event);
+    if (isDroppable(event)) this.droppableBytes += sign * sizeOf(event);
   }
 }

@@ -40,7 +40,7 @@ export function toEvent(message: ServerMessage, text = JSON.stringify(message), 
   if (isResponse(message)) return streamEvent('response', json, message.id, seq, last);
   if (isProgress(message)) return streamEvent('progress', json, message.params?.progressToken, seq, last);
   if (message.method === CANCELLATION) return streamEvent('withdrawal', json, message.params?.requestId, seq, last);
-  // No call waits for a ping, so it may go like a notification.
+  // No call waits for a ping, so it may be dropped like a notification.
   const asks = isQuestion(message) && message.method !== 'ping';
   return streamEvent(asks ? 'question' : 'notification', json, message.id, seq, last);
 }
@@ -55,8 +55,8 @@ export function lossWarning(lost: number, seq: number): StreamEvent {
   return { ...toEvent(warning, undefined, seq), lost };
 }
 
-/** Whether nobody waits for it, so that it may be dropped from a stream that someone is reading. */
-export function isExpendable({ kind }: StreamEvent): boolean {
+/** Whether it may be dropped from a connected stream. Questions and responses may not. */
+export function isDroppable({ kind }: StreamEvent): boolean {
   return kind === 'progress' || kind === 'notification' || kind === 'withdrawal';
 }
 

@@ -2,7 +2,7 @@ import { INTERNAL_ERROR } from '../../protocol/errors.js';
 import { errorResponse, isResponse, type RequestId, type ServerMessage } from '../../protocol/messages.js';
 import type { DropReason } from '../events.js';
 import { BATCH_BYTES, EventQueue } from './queue.js';
-import { isExpendable, lossWarning, sizeOf, type StreamEvent, streamEvent, toEvent } from './stream-event.js';
+import { isDroppable, lossWarning, sizeOf, type StreamEvent, streamEvent, toEvent } from './stream-event.js';
 
 /** Applies the limits to a stream. */
 export interface StreamOwner {
@@ -12,19 +12,19 @@ export interface StreamOwner {
   dropped(count: number, reason: DropReason): void;
 }
 
-/** One connection's place in a stream. */
+/** One connection's position in a stream. */
 export interface Reader {
   /** The position after which it reads. */
   readonly from: number;
   /** Set when it is disconnected: the last events that it is to write. */
-  rest?: StreamEvent[];
+  finalEvents?: StreamEvent[];
   /** Is called when an event is added, and when it is disconnected. */
   onChange?: () => void;
 }
 
 /**
- * A bounded queue between a call, which never waits, and one connection at a time, which reads when it can. It outlives
- * its connections if it has a name, which is what its events' ids are made of.
+ * An SSE stream: a bounded queue between a call, which never blocks, and one connection at a time. A stream with a
+ * name can be resumed, and its event ids contain that name.
  */
 export class Stream {
   readonly unread: EventQueue;
@@ -33,28 +33,28 @@ export class Stream {
   ended = false;
   /** Its latest connection. */
   reader: Reader | undefined;
-  /** What it counts for in its owner. */
-  held = 0;
+  /** The bytes that its owner has charged to `limits.resumeBytes`. */
+  chargedBytes = 0;
   onDisconnect?: () => void;
   onAdd?: (event: StreamEvent) => void;
   private disconnectedAt = 0;
 
-  /** `awaited` is the number of responses to come, the last of which ends it. Only a POST's stream awaits any. */
+  /** The last of the `pendingResponses` ends the stream. Only a POST's stream has any. */
   constructor(
     private readonly owner: StreamOwner,
     readonly name: string | undefined,
-    public awaited = 0,
+    public pendingResponses = 0,
   ) {
     this.unread = new EventQueue(owner.unreadBytes, (count) => this.dropped(count, 'unreadBytes'));
-    if (awaited > 0) this.connect();
+    if (pendingResponses > 0) this.connect();
   }
 
   get connected(): boolean {
-    return !!this.reader && !this.reader.rest;
+    return !!this.reader && !this.reader.finalEvents;
   }
 
   push(message: ServerMessage, json?: string): void {
-    this.add(toEvent(message, json, this.seq + 1, isResponse(message) && --this.awaited === 0));
+    this.add(toEvent(message, json, this.seq + 1, isResponse(message) && --this.pendingResponses === 0));
   }
 
   end(): void {
@@ -63,7 +63,7 @@ export class Stream {
 
   /** Ends it with errors, for requests whose responses will never come. */
   abandon(requestIds: readonly RequestId[], message: string): void {
-    this.awaited = requestIds.length;
+    this.pendingResponses = requestIds.length;
     for (const id of requestIds) this.push(errorResponse(id, INTERNAL_ERROR, message));
     this.end();
   }
@@ -74,13 +74,13 @@ export class Stream {
     this.seq = event.seq;
     this.ended = event.last;
     // A question that is withdrawn before it was read need never be shown.
-    if (event.kind !== 'withdrawal' || !this.takeBack(event.key)) this.unread.add(event);
+    if (event.kind !== 'withdrawal' || !this.removeQuestion(event.key)) this.unread.add(event);
     this.owner.account(this);
     this.reader?.onChange?.();
   }
 
-  /** Removes a question that is over, and says whether it was still unread. */
-  takeBack(questionId: unknown): boolean {
+  /** Removes an answered or withdrawn question, and returns whether it was still unread. */
+  removeQuestion(questionId: unknown): boolean {
     const removed = this.unread.remove(({ kind, key }) => kind === 'question' && key === questionId);
     this.owner.account(this);
     return removed.length > 0;
@@ -97,17 +97,17 @@ export class Stream {
   connect(from = 0): this {
     const previous = this.reader;
     this.reader = { from };
-    if (previous) previous.rest ??= [];
+    if (previous) previous.finalEvents ??= [];
     previous?.onChange?.();
     this.owner.account(this);
     return this;
   }
 
-  /** Ends the connection, which still gets `bytes` of what is unread. The stream goes on. */
+  /** Ends the connection, which still gets `bytes` of what is unread. The stream stays open. */
   disconnect(bytes?: number): void {
     const { reader } = this;
-    if (!reader || reader.rest) return;
-    reader.rest = this.take(bytes);
+    if (!reader || reader.finalEvents) return;
+    reader.finalEvents = this.take(bytes);
     this.disconnectedAt = Date.now();
     this.owner.account(this);
     reader.onChange?.();
@@ -124,7 +124,7 @@ export class Stream {
   shed(bytes: number): void {
     // The warning that replaces them needs room too.
     const floor = this.unread.bytes - bytes - sizeOf(lossWarning(Number.MAX_SAFE_INTEGER, 0));
-    this.drop((event) => this.unread.bytes > floor && (isExpendable(event) || !this.connected), 'resumeBytes');
+    this.drop((event) => this.unread.bytes > floor && (isDroppable(event) || !this.connected), 'resumeBytes');
   }
 
   /** Drops what has waited since `time` with no client to read it. */

@@ -2,7 +2,7 @@ import type { RequestId } from '../../protocol/messages.js';
 import type { DropReason } from '../events.js';
 import type { EventId } from './event-id.js';
 import { EventQueue } from './queue.js';
-import type { ReplayLimit } from './replay-limit.js';
+import type { ResumeLimit } from './resume-limit.js';
 import { Stream, type StreamOwner } from './stream.js';
 import { lossWarning, sizeOf, type StreamEvent } from './stream-event.js';
 
@@ -12,8 +12,8 @@ const DELIVERED_BYTES = 256 * 1024;
 const RESPONSE_GONE = 'The response is no longer held (limits.resumeMs, limits.resumeBytes). The call may have run.';
 
 /**
- * The streams of one session, or of all calls without one, and what they cost. What was written to a connection may not
- * have arrived, so if the streams can be resumed it is kept a while.
+ * The streams of one session, or of all calls without one, and their size. An event that was written may not have
+ * arrived, so resumable streams keep delivered events for `limits.resumeMs`.
  */
 export class Streams implements StreamOwner {
   readonly unreadBytes: number;
@@ -23,12 +23,12 @@ export class Streams implements StreamOwner {
   private readonly streams = new Set<Stream>();
   private readonly delivered = new EventQueue(Infinity);
   private latestResponse?: StreamEvent;
-  /** Whether a delivered event has been lost to a limit. Until then, a gap in a stream is an event that became moot. */
+  /** Whether a delivered event has been lost to a limit. Until then, a gap is a superseded or withdrawn event. */
   private incomplete = false;
 
   /** Without `isOpen`, nothing is held for resumption. */
   constructor(
-    private readonly limit: ReplayLimit,
+    private readonly limit: ResumeLimit,
     private readonly sessionId?: string,
     private readonly isOpen?: (questionId: unknown) => boolean,
   ) {
@@ -42,9 +42,9 @@ export class Streams implements StreamOwner {
     if (!connected && unread.events.length === 0 && (stream.ended || !this.resumable)) this.streams.delete(stream);
     else this.streams.add(stream);
     // A response on its way to a reader cannot be dropped, so it must not push out the events of others.
-    const before = stream.held;
-    stream.held = connected ? unread.expendableBytes : unread.bytes;
-    this.limit.charge(this, stream.held - before);
+    const before = stream.chargedBytes;
+    stream.chargedBytes = connected ? unread.droppableBytes : unread.bytes;
+    this.limit.charge(this, stream.chargedBytes - before);
     if (delivered && this.resumable) this.keep(stream, delivered);
   }
 

@@ -1,4 +1,4 @@
-import { disregard, isPromise } from '../../protocol/eventually.js';
+import { ignoreRejection, isPromise } from '../../protocol/eventually.js';
 import { type Fields, isObject, viaJson, withoutUndefined } from '../../protocol/json.js';
 import { isProgressValue, notificationFor, outputsIn, resultsFor } from './returned.js';
 
@@ -82,7 +82,7 @@ export function fits(actual: unknown, expected: unknown, partial: boolean): bool
 /** A promise is truthy and has no fields, so it would match whatever came. */
 function refusePromise(value: unknown): unknown {
   if (!isPromise(value)) return value;
-  disregard(value);
+  ignoreRejection(value);
   throw new TypeError(
     'A value in a diagram is a promise, or a function that gives one. Await it first, or drop async.',
   );

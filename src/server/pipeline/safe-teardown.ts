@@ -5,7 +5,7 @@ import { Observable, type Observer } from 'rxjs';
  * synchronous source can be stopped. A teardown that throws is reported: RxJS would throw it at whoever ended the
  * stream, which may be a timer, or another caller's request.
  */
-export function follow<T>(
+export function subscribeSafely<T>(
   source: Observable<T>,
   observer: Observer<T>,
   started: (stop: () => void) => void,
@@ -24,13 +24,13 @@ export function follow<T>(
 }
 
 /** The same stream, with a teardown that cannot throw. */
-export function shielded<T>(source: Observable<T>, report: (error: unknown) => void): Observable<T> {
+export function withSafeTeardown<T>(source: Observable<T>, report: (error: unknown) => void): Observable<T> {
   return new Observable((subscriber) => {
     const observer: Observer<T> = {
       next: (value) => subscriber.next(value),
       error: (error) => subscriber.error(error),
       complete: () => subscriber.complete(),
     };
-    follow(source, observer, (stop) => subscriber.add(stop), report);
+    subscribeSafely(source, observer, (stop) => subscriber.add(stop), report);
   });
 }

@@ -13,8 +13,8 @@ interface Holder {
   shedUnread(bytes: number): void;
 }
 
-/** Holds all of a transport's streams to `resumeBytes` and `resumeMs`. */
-export class ReplayLimit {
+/** Enforces `limits.resumeBytes` and `limits.resumeMs` across all of a transport's streams. */
+export class ResumeLimit {
   /** Those that hold anything. */
   readonly holders = new Set<Holder>();
   private bytes = 0;

@@ -2,14 +2,14 @@ import { defaultIfEmpty, filter, type Observable, Subscription, tap } from 'rxjs
 import { CANCELLED } from '../protocol/errors.js';
 import { errorResponse, isResponse } from '../protocol/messages.js';
 import { type Encoded, encoded } from '../session/streams/stream-event.js';
-import type { Post } from './post.js';
+import type { PostGroup } from './post.js';
 import { type Format, type Reply, singleReply } from './replies/reply.js';
 
 /**
- * The messages of a POST's reply. Routing needs no table: a message reaches this POST because the POST subscribed to its
- * call. `json` reduces each call to its response, and sends the other messages to the session's GET stream.
+ * The messages of a POST's reply. In `json` format these are only the responses, and the other messages go to the
+ * session's GET stream.
  */
-function route(post: Post): Observable<Encoded> {
+function messagesOf(post: PostGroup): Observable<Encoded> {
   if (post.format === 'sse') return post.run();
   const responses$ = post.run((messages$, { id }) =>
     messages$.pipe(
@@ -23,31 +23,31 @@ function route(post: Post): Observable<Encoded> {
 }
 
 /**
- * Runs a POST's calls, and resolves when the head of the reply is known. A response that comes first is the whole body,
- * in the format `framing`. Any other message, or a delay, makes the body a stream.
+ * Runs a POST's calls, and resolves when the status and headers are known. If the first message is the response,
+ * it is the whole body, in the format `framing`. Any other message, or a delay, makes the body an SSE stream.
  */
-export function replyTo(post: Post, framing: Format = post.format): Promise<Reply> {
+export function replyTo(post: PostGroup, framing: Format = post.format): Promise<Reply> {
   const single = post.format === 'json' || post.calls.length === 1;
   return new Promise((resolve, reject) => {
     const waiting = new Subscription();
-    const sendHead = (reply?: Reply): void => {
+    const sendHeaders = (reply?: Reply): void => {
       if (waiting.closed) return;
       waiting.unsubscribe();
       if (!post.refusal) return resolve(reply ?? post.streamReply());
       post.discard();
       reject(post.refusal);
     };
-    route(post).subscribe({
+    messagesOf(post).subscribe({
       next(event) {
         if (!single || post.stream || !isResponse(event.message)) post.push(event);
-        else sendHead(singleReply(event.message, event.json, framing, post.revision));
+        else sendHeaders(singleReply(event.message, event.json, framing, post.revision));
       },
       complete() {
-        sendHead();
+        sendHeaders();
         post.end();
       },
     });
-    if (post.refusal) sendHead();
-    if (!waiting.closed) void post.waitForHead(waiting, () => sendHead());
+    if (post.refusal) sendHeaders();
+    if (!waiting.closed) void post.scheduleHeaders(waiting, () => sendHeaders());
   });
 }
