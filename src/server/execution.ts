@@ -38,6 +38,8 @@ export class Execution implements CallState {
   readonly call: ServerCall;
   /** The peer of the current request. A follow-up request replaces it. */
   peer: Peer;
+  /** Whether a follow-up request has continued it. */
+  resumed = false;
   definition: (PublicDefinition & Definition) | undefined;
   cached = false;
   sendError: unknown;
@@ -147,7 +149,6 @@ export class ServerCall implements McpCall {
   readonly client: ClientDescription;
   readonly auth?: AuthInfo;
   readonly locals: Locals;
-  readonly peer?: Peer;
   /** The definition's stream inside its own operators, which a retry subscribes to again. */
   invoked?: { readonly definition: object; readonly stream: Observable<ServerMessage> };
 
@@ -166,7 +167,11 @@ export class ServerCall implements McpCall {
     this.client = from.client;
     this.auth = from.auth;
     this.locals = from.locals;
-    this.peer = from.peer;
+  }
+
+  /** That of the current request, which a follow-up request replaces. */
+  get peer(): Peer {
+    return this.execution.peer;
   }
 
   /** It is made on first use, because on Node a `Request` costs more than all the rest of a call. */

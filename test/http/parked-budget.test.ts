@@ -1,5 +1,6 @@
+import { tool } from 'mcp-rx';
 import { expect, test } from 'vitest';
-import { fixture } from './fixture.js';
+import { fixture, turn } from './fixture.js';
 import { callOf, gist, Wire } from './wire.js';
 
 const call = callOf(1, 'ask');
@@ -31,3 +32,39 @@ test.each([{ heldBytes: 110_000 }, { totalCalls: 3 }])(
     expect(await outcomesOf([ada, bob, bob, bob, bob])).toEqual([ANSWERED, EVICTED, EVICTED, ANSWERED, ANSWERED]);
   },
 );
+
+/** Sends the follow-up request for an `input_required` result. */
+function answer(wire, asked, { requestState, inputRequests }, uri, _meta = undefined) {
+  const inputResponses = { [Object.keys(inputRequests)[0]]: { roots: [{ uri }] } };
+  return wire.alone({ ...asked, params: { ...asked.params, requestState, inputResponses, _meta } });
+}
+
+test('the answers of all earlier requests count in limits.heldBytes', async () => {
+  let answers = 0;
+  const run = async (_args, { mcp }) => {
+    for (; answers < 20; answers++) await mcp.listRoots();
+  };
+  const { wire } = fixture({ limits: { heldBytes: 1_000_000 } }, { tools: [tool({ name: 'greedy', run })] });
+  const asked = callOf(1, 'greedy');
+  let { result } = await (await wire.alone(asked)).last();
+  while (result?.requestState) ({ result } = await (await answer(wire, asked, result, 'x'.repeat(100_000))).last());
+  expect(answers).toBeGreaterThan(4);
+  expect(answers).toBeLessThanOrEqual(10);
+});
+
+test('after a question, progress and back-pressure are those of the follow-up request', async () => {
+  let behind;
+  const run = async (_args, { mcp, call }) => {
+    await mcp.listRoots();
+    mcp.progress(1);
+    await turn();
+    for (let count = 0; count < 10; count++) mcp.notify('notifications/custom', { text: 'x'.repeat(50_000) });
+    behind = call.peer.backPressure();
+  };
+  const { wire } = fixture({}, { tools: [tool({ name: 'chatty', run })] });
+  const asked = { ...callOf(1, 'chatty'), params: { name: 'chatty' } };
+  const { result } = await (await wire.alone(asked)).last();
+  const messages = await (await answer(wire, asked, result, ANSWERED, { progressToken: 'late' })).rest();
+  expect(messages[0].params).toEqual({ progressToken: 'late', progress: 1 });
+  expect(behind).toBeDefined();
+});

@@ -60,8 +60,8 @@ function mcpFor(run: FunctionRun): McpContext {
     meta,
     notify,
     progress(progress: number, total?: number, message?: string): void {
-      // A task shows its progress whether or not the client asked for it.
-      const progressToken = meta.progressToken ?? (execution.task && call.id);
+      // A task shows its progress whether or not the client asked for it. A follow-up request may ask for it too.
+      const progressToken = meta.progressToken ?? ((execution.task || execution.resumed) && call.id);
       if (!isRequestId(progressToken) || !Number.isFinite(progress)) return;
       const params: Fields = { progressToken, progress };
       if (Number.isFinite(total)) params.total = total;

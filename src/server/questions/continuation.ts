@@ -69,7 +69,10 @@ export class Continuation {
     }
     this.unpark?.();
     this.execution.peer = responder.request.peer ?? {};
+    this.execution.resumed = true;
     this.attach(responder);
+    // The earlier requests no longer count against the budget, and their answers are still held.
+    this.execution.peer.answered?.(this.replay.state.answers);
     for (const [key, { answer$ }] of answered) {
       this.questions.delete(key);
       answer$.next(responses[key]);
