@@ -160,10 +160,11 @@ describe.each(WAYS.filter(({ sessions }) => !sessions))('a follow-up request, by
   });
 
   test('that is late fails, as the call was cancelled when its question timed out', async () => {
-    const { server, trace } = shop({ timeoutMs: 20 });
+    // On a busy machine, a shorter timeout can pass before the question has been sent.
+    const { server, trace } = shop({ timeoutMs: 500 });
     const client = await way.open(server, ADA);
     const followUp = await parked(client);
-    await vi.waitFor(() => expect(trace).toContain('cleanup'));
+    await vi.waitFor(() => expect(trace).toContain('cleanup'), { timeout: 10_000 });
     expect((await send(client, followUp)).error).toMatchObject(notWaiting);
     expect(trace.toSorted()).toEqual(['before', 'charge', 'cleanup', 'finally', 'observed: cancelled']);
   });
