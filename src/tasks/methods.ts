@@ -1,5 +1,5 @@
 import { type Extension, type ExtensionMethod, type McpCall, McpError, type ServerNotification } from 'mcp-rx';
-import { distinctUntilChanged, filter, firstValueFrom, map, merge, type Observable, takeWhile } from 'rxjs';
+import { distinctUntilChanged, firstValueFrom, map, merge, type Observable, takeWhile } from 'rxjs';
 import { INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST } from '../protocol/errors.js';
 import { type Fields, isObject, quote, stringifyJson } from '../protocol/json.js';
 import { notification } from '../protocol/messages.js';
@@ -9,11 +9,13 @@ import { declaresTasks, describe, missingCapability, type Owner, type State } fr
 
 /** For a transport that sets no limit of its own. */
 const MAX_LISTENED = 1000;
+const EXPIRED = { code: INTERNAL_ERROR, message: 'The task has expired (ttlMs). Call its tool again.' };
 const TASK_ID = /^[\da-f-]{36}$/;
 
 interface Found {
   readonly id: string;
   readonly owner: Owner;
+  readonly createdAt: number;
   readonly task: ReturnType<typeof describe>;
 }
 
@@ -49,11 +51,13 @@ export function taskMethods(started: () => Repository): Pick<Extension, 'methods
         throw new McpError(INVALID_PARAMS, `taskIds must be an array of ${most} strings at most.`);
       }
       return (async () => {
-        const known: string[] = [];
+        const updates = new Map<string, Observable<ServerNotification>>();
         // One at a time, as each may hold a large result.
-        for (const id of new Set(taskIds as string[])) if (await find(started(), id, call)) known.push(id);
-        const notifications$ = merge(...known.map((id) => updatesOf(started(), id, call)));
-        return { agreed: { taskIds: known }, notifications$ };
+        for (const id of new Set(taskIds as string[])) {
+          const found = await find(started(), id, call);
+          if (found) updates.set(id, updatesOf(started(), id, found.createdAt, call));
+        }
+        return { agreed: { taskIds: [...updates.keys()] }, notifications$: merge(...updates.values()) };
       })();
     },
   };
@@ -69,7 +73,8 @@ async function find(repository: Repository, id: string, call: McpCall): Promise<
     throw new McpError(INVALID_REQUEST, message);
   }
   const state = stored.state === undefined ? {} : await repository.open<State>(id, 'state', stored.state);
-  return { id, owner, task: describe(id, stored, state, repository.settings.pollIntervalMs) };
+  const task = describe(id, stored, state, repository.settings.pollIntervalMs);
+  return { id, owner, createdAt: stored.createdAt, task };
 }
 
 async function update({ id, task }: Found, repository: Repository, { inputResponses }: Fields): Promise<void> {
@@ -85,12 +90,22 @@ async function cancel({ id, owner: { name, subject } }: Found, { records, emit }
   if (await records.cancel(id).catch(unavailable)) emit({ taskId: id, status: 'cancelled', name, subject });
 }
 
-function updatesOf(repository: Repository, id: string, call: McpCall): Observable<ServerNotification> {
+/** A task's changes, up to a final status. Expiry is sent as `failed`, because a listener does not poll. */
+function updatesOf(
+  repository: Repository,
+  id: string,
+  createdAt: number,
+  call: McpCall,
+): Observable<ServerNotification> {
+  const expired = (): Found['task'] => {
+    const updatedAt = Math.max(Date.now(), createdAt);
+    const task = { status: 'failed', createdAt, updatedAt, ttlMs: updatedAt - createdAt, answered: [] } as const;
+    return describe(id, task, { error: EXPIRED }, repository.settings.pollIntervalMs);
+  };
   return repository
-    .watch(id, 'client', async () => (await find(repository, id, call))?.task)
+    .watch(id, 'client', async () => (await find(repository, id, call))?.task ?? expired())
     .pipe(
-      takeWhile((task) => task?.status === 'working' || task?.status === 'input_required', true),
-      filter((task) => task !== undefined),
+      takeWhile(({ status }) => status === 'working' || status === 'input_required', true),
       distinctUntilChanged((before, now) => visibleState(before) === visibleState(now)),
       map((task) => notification('notifications/tasks', task)),
     );

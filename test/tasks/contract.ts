@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { around, McpError, ToolError } from 'mcp-rx';
 import { approve, concurrency, deadline, observe, redact } from 'mcp-rx/operators';
 import { mcpCall } from 'mcp-rx/testing';
-import { firstValueFrom, NEVER, retry } from 'rxjs';
+import { filter, firstValueFrom, NEVER, retry } from 'rxjs';
 import { describe, expect, test, vi } from 'vitest';
 import { accept, form } from '../server/questions.js';
 import { failure, text } from '../server/serving.js';
@@ -312,6 +312,20 @@ export function taskContract(makeStore) {
       { method: 'notifications/tasks', params: { taskId: mine.taskId, status: 'working' } },
       { method: 'notifications/tasks', params: { status: 'completed', result: text('done') } },
     ]);
+  });
+
+  test('a listener gets a task that expires as failed', async () => {
+    const { server, call } = serve(() => NEVER, { settings: { ttlMs: 1000 } });
+    const { taskId, createdAt } = await call();
+    const listen$ = server.handle(
+      mcpCall('subscriptions/listen', { notifications: { taskIds: [taskId] } }, WITH_TASKS),
+    );
+    const { params } = await firstValueFrom(listen$.pipe(filter(({ params }) => params?.status === 'failed')));
+    expect(params).toMatchObject({
+      taskId,
+      createdAt,
+      error: { code: -32603, message: expect.stringContaining('expired') },
+    });
   });
 
   test('closing the server fails a task that has one attempt, waits for its cleanups, and takes no more', async () => {
