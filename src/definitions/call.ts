@@ -157,6 +157,8 @@ export interface Peer {
    * would exceed them. `cancel` ends a parked call, on eviction or shutdown.
    */
   retain?(reason: Retention, cancel?: () => void): () => void;
+  /** Makes a graceful shutdown wait until the returned function is called. Only if the client can poll meanwhile. */
+  delayShutdown?(): () => void;
   /** Runs `cleanup` when the transport closes, and waits for it. Returns the function that cancels that. */
   defer?(cleanup: () => Promise<void>): () => void;
 }

@@ -73,6 +73,10 @@ export class PostGroup extends CallGroup {
     this.setGate('send-now');
   }
 
+  delayShutdown(): () => void {
+    return this.manager.pending('reply');
+  }
+
   push({ message, json }: Encoded): void {
     if (this.refusal && this.phase === 'starting') return;
     this.openStream().push(message, json);

@@ -73,6 +73,7 @@ async function find(repository: Repository, id: string, call: McpCall): Promise<
     throw new McpError(INVALID_REQUEST, message);
   }
   const state = stored.state === undefined ? {} : await repository.open<State>(id, 'state', stored.state);
+  if (stored.status !== 'working') repository.uncollected.release(id);
   const task = describe(id, stored, state, repository.settings.pollIntervalMs);
   return { id, owner, createdAt: stored.createdAt, task };
 }

@@ -5,6 +5,7 @@ import { INTERNAL_ERROR } from '../protocol/errors.js';
 import { parseResult, restoreArguments } from '../protocol/integers.js';
 import { unrefTimer } from '../protocol/time.js';
 import type { StoreUser, TaskRecords, TaskStore } from './store.js';
+import { Uncollected } from './uncollected.js';
 import type { TaskEvent } from './wire.js';
 
 /** The parts of a record. Each is sealed for its task and its part, so that none can be put in another's place. */
@@ -17,6 +18,7 @@ const SMALL_LENGTH = 8192;
 /** A server's task records: their store, their encryption, and notifications of their changes. */
 export class Repository {
   readonly records: TaskRecords;
+  readonly uncollected: Uncollected;
   /** By task, so that a change costs the same among any number of tasks. A value says whether the worker made it. */
   private readonly changes = new Map<string, Subject<boolean>>();
 
@@ -30,6 +32,7 @@ export class Repository {
     const changed = (id?: string, byWorker = false): void => {
       for (const change$ of id === undefined ? this.changes.values() : [this.changes.get(id)]) change$?.next(byWorker);
     };
+    this.uncollected = new Uncollected(settings.pollIntervalMs);
     this.records = store.open({ ...workers, host, settings, changed });
   }
 

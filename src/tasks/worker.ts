@@ -2,6 +2,7 @@ import {
   type BackgroundTask,
   type CallState,
   isResponse,
+  type McpCall,
   type ServerMessage,
   type ServerQuestion,
   type ServerResponse,
@@ -47,6 +48,8 @@ export class Worker implements BackgroundTask {
   handle: object = {};
   /** The state of the call that it runs, once that has reached `detach`. */
   call?: CallState;
+  /** The transport whose shutdown waits for the result to be read. A shared store needs none. */
+  peer?: McpCall['peer'];
   /** A task is accepted when its handle goes to the client. */
   accepted = false;
   /** The call, and the writing of its states. It closes before the outcome is written. */
@@ -131,7 +134,12 @@ export class Worker implements BackgroundTask {
 
   private record(message: ServerMessage): void {
     if (this.work.closed) return;
-    if (isResponse(message)) return this.end(message);
+    if (isResponse(message)) {
+      // Before `end`, which releases the call: a shutdown must not see an idle moment.
+      const release = this.peer?.delayShutdown?.();
+      if (release) this.repository.uncollected.hold(this.lease.id, release);
+      return this.end(message);
+    }
     const state = fold(this.state$.value, message);
     if (state === this.state$.value) return;
     this.state$.next(state);

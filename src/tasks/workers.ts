@@ -44,6 +44,7 @@ export class Workers {
       const task = { status: 'working', createdAt, updatedAt: createdAt, ttlMs: settings.ttlMs, answered: [] } as const;
       worker.handle = { resultType: 'task', ...describe(id, task, {}, settings.pollIntervalMs) };
       worker.call = callState(call);
+      if (!repository.store.shared) worker.peer = call.peer;
       return worker;
     } catch (error) {
       worker.discard();
@@ -79,6 +80,7 @@ export class Workers {
     this.closed = true;
     await within(CLOSE_MS, Promise.all([...this.running].map((worker) => worker.shutDown())));
     for (const worker of this.running) worker.lifetime.unsubscribe();
+    this.repository.uncollected.close();
     this.repository.records.close();
   }
 

@@ -1,6 +1,9 @@
 import { mcpHttpHandler } from 'mcp-rx';
-import { describe, expect, test, vi } from 'vitest';
+import { mcpClient } from 'mcp-rx/client';
+import { serve } from 'mcp-rx/node';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { WAYS } from '../everywhere.js';
+import { virtualClock } from '../http/fixture.js';
 import { request, Wire } from '../http/wire.js';
 import { gate, taskServer, WITH_TASKS } from './serving.js';
 
@@ -17,9 +20,37 @@ test.each([
   const { server, until } = taskServer(() => new Promise((resolve) => setTimeout(resolve, 300, 'done')));
   const handler = mcpHttpHandler(server);
   const { taskId } = await start(handler);
-  await handler.close(options);
-  await server.close();
+  const closed = handler.close(options).then(() => server.close());
   expect(textOf((await until(taskId, { status: 'completed' })).result)).toBe('done');
+  await closed;
+});
+
+test('a client collects the result of a task that ends during a shutdown, before the port closes', async () => {
+  const [started, done] = [gate(), gate()];
+  const { server } = taskServer(() => (started.open(), done.opened), { settings: { pollIntervalMs: 200 } });
+  const { url, close } = await serve(mcpHttpHandler(server), { port: 0 });
+  const client = mcpClient(url);
+  onTestFinished(() => client.close());
+  const result = client.callTool('work');
+  await started.opened;
+  const closed = close({ graceMs: 60_000 });
+  done.open('done');
+  expect(textOf(await result)).toBe('done');
+  await closed;
+});
+
+test('close() waits a poll interval and 5 s for a result that nobody collects', async () => {
+  const pass = virtualClock();
+  const done = gate();
+  const handler = mcpHttpHandler(taskServer(() => done.opened, { settings: { pollIntervalMs: 1000 } }).server);
+  await start(handler);
+  const closed = vi.fn();
+  void handler.close({ graceMs: 60_000 }).then(closed);
+  done.open('done');
+  await pass(5900);
+  expect(closed).not.toHaveBeenCalled();
+  await pass(200);
+  expect(closed).toHaveBeenCalled();
 });
 
 test('a host that stops after the response refuses a task, and does not run it', async () => {
