@@ -22,7 +22,7 @@ export type SessionEvent =
 export type CloseReason = 'deleted' | 'expired' | 'evicted' | 'closed';
 
 /** The entry of `limits` that made messages go before they were sent. */
-export type DropReason = 'unreadBytes' | 'resumeBytes' | 'resumeMs';
+export type DropReason = 'unreadBytes' | 'resumeBytes' | 'resumeMs' | 'heldBytes';
 
 /** The error that a call gets when its session ends. */
 export const ABORTED: Readonly<Record<CloseReason, string>> = {

@@ -172,6 +172,14 @@ test.each([
   expect(await Promise.all(lengths)).toEqual([...Array(3).fill(containing('cut off')), MB, MB, MB]);
 });
 
+test('a reply that is cut and cannot be resumed is reported as dropped, with its limit', async () => {
+  const pass = virtualClock();
+  const { wire, events } = fixture({ limits: { heldBytes: 1.5 * MB, resumeMs: 60_000 } }, { tools: [large] });
+  for (const id of [1, 2]) await wire.alone(callOf(id, 'large')).then(() => pass(10));
+  await pass(60_000);
+  expect(events).toEqual(['heldBytes', 'resumeMs'].map((reason) => ({ type: 'dropped', reason, count: 1 })));
+});
+
 test('a result larger than the whole budget still reaches a client that reads it', async () => {
   const { wire } = await served({ limits: { heldBytes: 1000 } }, { tools: [large] });
   expect((await (await wire.alone(callOf(1, 'large'))).gists())[0]).toHaveLength(MB);

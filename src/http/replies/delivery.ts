@@ -2,6 +2,7 @@ import { Subscription } from 'rxjs';
 import type { Eventually } from '../../protocol/eventually.js';
 import { alarm } from '../../protocol/time.js';
 import { Reservation } from '../../session/budget.js';
+import type { DropReason } from '../../session/events.js';
 import type { SessionManager } from '../../session/manager.js';
 import type { HttpResponse } from '../adapter.js';
 import type { EventBody, Reply } from './reply.js';
@@ -20,7 +21,7 @@ export function deliver(
 ): Eventually<void> {
   const { status, headers, body = '' } = reply;
   if (typeof body !== 'string') {
-    const delivery = new Delivery(response, manager);
+    const delivery = new Delivery(response, manager, !!body.stream.name);
     response.open(status, headers, closeAfter);
     return delivery.stream(body);
   }
@@ -43,6 +44,7 @@ class Delivery {
   constructor(
     private readonly response: HttpResponse,
     private readonly manager: SessionManager,
+    private readonly resumable = false,
   ) {}
 
   /** Writes a stream's events in batches, each when the client has taken the last. */
@@ -101,12 +103,14 @@ class Delivery {
     const { lifetime, response, manager } = this;
     if (!response.full) return new Promise((resolve) => response.whenReady(resolve));
     const reservation = new Reservation(manager.budget);
-    const abort = (): void => {
+    const abort = (reason: DropReason): void => {
       lifetime.unsubscribe();
       response.abort();
+      // A resumable stream keeps its events, and reports them itself if it drops them.
+      if (!this.resumable) manager.events.next({ type: 'dropped', reason, count: 1 });
     };
-    const waiting = new Subscription(alarm(manager.settings.limits.resumeMs, abort));
-    manager.slowReaders.set(reservation, { since: Date.now(), abort });
+    const waiting = new Subscription(alarm(manager.settings.limits.resumeMs, () => abort('resumeMs')));
+    manager.slowReaders.set(reservation, { since: Date.now(), abort: () => abort('heldBytes') });
     waiting.add(() => {
       manager.slowReaders.delete(reservation);
       reservation.release();
