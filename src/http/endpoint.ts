@@ -107,10 +107,7 @@ export class Endpoint {
   }
 
   private send(reply: Reply, response: HttpResponse, closeAfter: boolean, sent?: () => void): void {
-    const fail = (error: unknown): void => {
-      this.manager.server.report(error);
-      response.abort();
-    };
+    const fail = this.aborter(response);
     const write = (): void => {
       attempt(() => deliver(reply, response, this.manager, closeAfter), noop, fail);
       sent?.();
@@ -118,6 +115,14 @@ export class Endpoint {
     // A large reply is written at once, because it counts against the budget only once its delivery starts.
     if (!response.scheduleWrite || (typeof reply.body === 'string' && reply.body.length > PART_BYTES)) write();
     else response.scheduleWrite(write);
+  }
+
+  /** It is a method of its own, because a closure in `send` would keep the reply's text in memory while it is written. */
+  private aborter(response: HttpResponse): (error: unknown) => void {
+    return (error) => {
+      this.manager.server.report(error);
+      response.abort();
+    };
   }
 
   private async refuse(refusal: Refusal, { manager, incoming, auth, session }: RequestContext): Promise<Reply> {

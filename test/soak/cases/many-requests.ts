@@ -214,7 +214,7 @@ export const MANY_REQUESTS: Case[] = [
         return (await client.post(inSession(session, batch)).catch(() => ({ refused: 'cut' }))).refused ?? 'served';
       });
     },
-    ['served', 'cut'],
+    ['served', 'cut', '503'], // A batch that comes while the other has filled the budget is refused.
   ),
   alone(
     '4,500 slow calls just under 8 KiB',
