@@ -57,7 +57,8 @@ export function mcpClient(target: ClientTarget, options: McpClientOptions = {}):
       sendCall(
         connector,
         headerParams,
-        { ...given, id: attempts++ ? settings.nextId() : id, method, params: sent },
+        // On Node 20, a spread that further fields follow takes several times as long.
+        Object.assign({}, given, { id: attempts++ ? settings.nextId() : id, method, params: sent }),
         id,
       );
     const { operators } = settings;

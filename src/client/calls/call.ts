@@ -24,6 +24,15 @@ export function sendCall(
   call: OutgoingRequest,
   id: RequestId,
 ): Observable<ServerMessage> {
+  const errorAsResponse = catchError<ServerMessage, Observable<ServerMessage>>((error: unknown) => {
+    if (error instanceof ErrorResponse) return of<ServerMessage>({ jsonrpc: '2.0', id, error: error.error });
+    throw error;
+  });
+  // A session on stdio or SSE has no rounds, tasks or expiry. Most of a gateway's calls take this path.
+  const { ready } = connector;
+  if (ready?.revision.sessions && ready.transport.kind !== 'http' && call.id === id)
+    return ready.request(call).pipe(errorAsResponse);
+
   const { onQuestion: defaultHandler, limits } = connector.settings;
   const { progressToken = call.id, onQuestion = defaultHandler } = call;
 
@@ -31,10 +40,7 @@ export function sendCall(
     connector
       .send((connection) => headerParams.request(connection, request))
       .pipe(
-        catchError((error: unknown) => {
-          if (error instanceof ErrorResponse) return of<ServerMessage>({ jsonrpc: '2.0', id, error: error.error });
-          throw error;
-        }),
+        errorAsResponse,
         mergeMap((message) => {
           if (!isResponse(message) || !message.result) return of(message);
           return rest(message.result, round)?.pipe(catchError(rethrowStarted)) ?? of({ ...message, id });

@@ -1,4 +1,4 @@
-import { defer, EMPTY } from 'rxjs';
+import { Observable } from 'rxjs';
 import type { ChannelListener, OpenChannel, ServerChannel } from '../../common/channel.js';
 import { wrapError } from '../errors.js';
 import type { Transport } from './transport.js';
@@ -15,10 +15,10 @@ export function channelTransport(channel: ServerChannel, listener: ChannelListen
   return {
     kind: 'stdio',
     send: (message) =>
-      defer(() => {
+      new Observable((subscriber) => {
         try {
           open.send(message);
-          return EMPTY;
+          subscriber.complete();
         } catch (error) {
           // A `TypeError` means that the caller's params cannot be serialized.
           throw error instanceof TypeError ? error : wrapError('unreachable', 'The message could not be sent', error);
