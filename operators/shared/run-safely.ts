@@ -4,6 +4,7 @@ import { isPromise } from '../../src/protocol/eventually.js';
 export function runSafely(callback: () => unknown): void {
   try {
     const returned = callback();
+    // Unlike `attempt`, this adds no fulfilment handler, which `marbles` would report as a wait on a promise.
     if (isPromise(returned)) returned.then(undefined, (error) => console.error(error));
   } catch (error) {
     console.error(error);

@@ -8,7 +8,7 @@ type Verify = (token: string) => Promise<AuthInfo | string>;
 
 /**
  * Caches the tokens that `verify` accepts. Refusals are not cached, as anyone could fill the cache with them. The cache
- * belongs to one key set, and starts anew when that changes or when it is full.
+ * belongs to one key set, and is cleared when the keys change or when it is full.
  */
 export function withCache(verify: Verify, currentKeys: () => object | undefined): Verify {
   // Callers are stored as JSON, so that each request gets a copy that it is free to change.

@@ -57,7 +57,7 @@ export function mcpClient(target: ClientTarget, options: McpClientOptions = {}):
       sendCall(
         connector,
         headerParams,
-        // On Node 20, a spread that further fields follow takes several times as long.
+        // On Node 20, `Object.assign` is several times faster than `{ ...given, id }`.
         Object.assign({}, given, { id: attempts++ ? settings.nextId() : id, method, params: sent }),
         id,
       );

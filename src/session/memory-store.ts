@@ -6,7 +6,7 @@ import { MemorySession } from './memory-session.js';
 import type { Session, SessionRecord } from './session.js';
 import type { Store, StoreContext } from './store.js';
 
-/** A sweep reads every session, so the next one waits at least a millisecond for each this many. */
+/** A sweep reads every session, so sweeps are throttled: the minimum interval is `count / SESSIONS_PER_MS` ms. */
 const SESSIONS_PER_MS = 50;
 
 /** The default store. Nothing in it waits, so the cap is exact. */

@@ -46,7 +46,7 @@ export function detach(workersNow: () => Workers, options: DetachOptions = {}): 
   };
 }
 
-/** Runs the source, and emits the handle after `afterMs`, or before its first question. Without that it leaves no task. */
+/** Emits the task handle after `afterMs`, or before the first question. If the source ends first, the task is discarded. */
 function asNewTask(
   source: Observable<ServerMessage>,
   state: CallState,

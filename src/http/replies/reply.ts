@@ -58,7 +58,7 @@ export function singleReply(response: ServerResponse, json: string, format: Form
     : { status, headers: JSON_HEADERS, body: json, succeeded };
 }
 
-/** The reply for a stream's latest connection. Only a GET has a `get`. */
+/** The reply for a stream's latest connection. `get` is passed for a GET request, and omitted for a POST. */
 export function streamReply(
   stream: Stream,
   revision: Revision,

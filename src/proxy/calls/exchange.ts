@@ -34,7 +34,7 @@ export function exchange(
   return new Observable((subscriber) => {
     if (connection.state === 'crash-looping') throw outage(name, 'is down, and will be started again shortly.', false);
 
-    /** The event has the cause, and the caller gets less detail. */
+    /** Reports `error` in a `failed` event, and fails the call with `forCaller`, which has less detail. */
     const fail = (error: Error, forCaller = error): void => {
       const { id, method, name, auth, sessionId } = call;
       reporter.emit({ type: 'failed', error, call: { id, method, name, subject: auth?.subject, sessionId } });
@@ -74,7 +74,7 @@ export function exchange(
           // Any other notification would pass for the gateway's own. List and resource changes have their own streams.
           if (isProgress(message) || isLog(message)) pending.notify(message);
           if (!isResponse(message)) return;
-          // Tasks are not offered at first, since a task's logs and progress are lost. This error means that it has not run.
+          // Tasks are not offered at first, since a task's logs and progress are lost. This error means that the call has not run.
           if (!asTask && needsTasks(message)) return send(true);
           responded = true;
           connection.resetBackOff();

@@ -26,7 +26,7 @@ export function forward(upstream: CallTarget, params: Fields, context: Context):
   const { call, mcp } = context;
   const { settings } = upstream;
   const tool = call.method === 'tools/call' ? (params.name as string) : undefined;
-  /** The upstream may do without a question that the caller cannot take. If it fails, the caller learns what it lacks. */
+  /** Set when the caller lacks the capability for a question. It is thrown only if the upstream's call then fails. */
   let missingCapability: McpError | undefined;
 
   const ask = (asked: ServerQuestion, { connection }: Route): Observable<object> =>

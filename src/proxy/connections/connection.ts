@@ -124,7 +124,7 @@ export class Connection {
     this.resetBackOff();
   }
 
-  /** There is a sign that the upstream works. If the connection is down, it is retried at once. */
+  /** Called on evidence that the upstream is reachable. A connection that is down is retried at once. */
   resetBackOff(): void {
     this.retry$.next();
   }

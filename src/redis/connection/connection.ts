@@ -193,7 +193,7 @@ export class Connection {
     this.report(cause);
   }
 
-  /** A success ends an outage. Other commands may succeed between refusals, so only a gap in time ends a series of them. */
+  /** Reports each kind of failure once, until it has not occurred for `SERIES_GAP_MS`. A success resets only `OUTAGE`. */
   private report(cause: unknown): void {
     const kind = cause instanceof SetupError ? cause.message : cause instanceof redis.ErrorReply ? 'reply' : OUTAGE;
     const isNew = Date.now() - (this.failedAt.get(kind) ?? 0) > SERIES_GAP_MS;
@@ -206,7 +206,7 @@ function isReply(error: unknown, pattern: RegExp): error is Error {
   return error instanceof redis.ErrorReply && pattern.test(error.message);
 }
 
-/** For `catch`: handles the error replies that match, and throws any other error again. */
+/** For `catch`: handles the error replies that match, and rethrows any other error. */
 function onReply(pattern: RegExp, handle: (reply: Error) => Promise<unknown>) {
   return (error: unknown): Promise<unknown> => {
     if (isReply(error, pattern)) return handle(error);

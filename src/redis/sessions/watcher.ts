@@ -5,7 +5,7 @@ import { isResponse } from '../../protocol/messages.js';
 import type { McpServer } from '../../server/server.js';
 import type { GetSender, Session } from '../../session/session.js';
 
-/** Finds the updates of a resource, as the client that holds the session's stream may see it; nothing if that fails. */
+/** Subscribes to a resource with the credentials of the GET stream's client. Resolves to `undefined` on failure. */
 export type Watcher = (uri: string) => Promise<ResourceUpdates | undefined>;
 
 /**

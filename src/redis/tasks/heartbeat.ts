@@ -12,7 +12,7 @@ const HANDED_OVER_MS = 10 * 365 * 24 * 3600_000;
 export type StoreUser = Parameters<TaskStore['open']>[0];
 type Claim = [id: string, number: number, deaths: number, state: string | null, work: string[], answered: string[]];
 
-/** Gives a function that renews this instance's leases, claims those that have lapsed, and says if any task is running. */
+/** Each heartbeat renews this instance's leases, claims expired ones, and resolves to whether any task is running. */
 export function heartbeat(
   connection: Connection,
   keys: readonly string[],

@@ -21,7 +21,7 @@ export function openRecords(address: Address, user: StoreUser): ReturnType<TaskS
   const keys = [`${prefix}queue`, `${prefix}index`];
   const settings = { prefix, worker: randomUUID(), leaseMs: scripts.LEASE_MS, ttlMs };
   const store = { label: LABEL, channel: `${prefix}wake`, server: user.host.identity, settings };
-  /** They request a heartbeat: at once, or within `BEAT_MS`. While no task is running there is none. */
+  /** `now$` triggers a heartbeat at once, and `soon$` within `BEAT_MS`. Heartbeats stop while no task is running. */
   const [now$, soon$] = [new Subject<void>(), new Subject<void>()];
   const connection = new Connection(address, store, {
     connected() {

@@ -109,7 +109,7 @@ if ARGV[2] ~= '' then publish('worker ' .. a.id) end
 return 1
 `);
 
-/** Gives the ids of the tasks whose leases are no longer valid. */
+/** Returns the ids of the tasks whose leases are no longer valid. */
 export const RENEW = script(`
 local lost = {}
 for _, lease in ipairs(a.leases) do

@@ -8,7 +8,7 @@ export const REAL_TIMEOUT_MS = 3000;
 const WORK = /Req|Connect|TCPSocket|Process|Timeout/;
 
 /**
- * What goes on outside the virtual clock. The clock pauses for it, so a deadline never passes only because the machine
+ * Tracks I/O outside the virtual clock. The clock pauses for it, so a deadline never passes only because the machine
  * was slow. Create it before the timers are replaced.
  */
 export class RealWork {

@@ -2,14 +2,14 @@ import { asyncScheduler, defer, dematerialize, finalize, map, merge, NEVER, type
 import { emissionsOf, type Lifetime } from './diagram.js';
 import type { MarbleHelpers, MarbleSource } from './types.js';
 
-/** Emits after `ms` of virtual time, behind all that is already due then. */
+/** Emits after `ms` of virtual time, and after the actions already scheduled for that frame. */
 export type Delay = (ms: number) => Observable<unknown>;
 
 /** The helpers that make an Observable of a diagram. */
 export function sourcesOn(delay: Delay): Pick<MarbleHelpers, 'cold' | 'hot'> {
   const play = (diagram: string, values?: object, error?: unknown): Observable<unknown> => {
     const notifications = emissionsOf(diagram, values, error)
-      .filter(({ frame }) => frame >= 0) // What lies before a `^` is past.
+      .filter(({ frame }) => frame >= 0) // Emissions before a `^` have negative frames.
       .map(({ frame, notification }) => delay(frame).pipe(map(() => notification)));
     return merge(...notifications, NEVER).pipe(dematerialize());
   };
