@@ -47,7 +47,13 @@ part() {
   exec 9>&-
 }
 
+# The lines of a log that name a failed test, an error or its place. A log with none is given whole.
+errors_in() {
+  sed 's/\x1b\[[0-9;]*m//g' "$1" | grep -aE '^ *FAIL|^\w*Error|\berror (TS| )|^ ❯ \S+:[0-9]+' || cat "$1"
+}
+
 # Waits for every part, and lists them. It fails unless all passed.
+# The errors of failed parts are repeated at the very end, since a CI service may keep only the end of the output.
 finish() {
   local name status=0
   set +m
@@ -56,6 +62,11 @@ finish() {
   for name in "${parts_names[@]}"; do
     cat "$parts_dir/$name.result" 2>/dev/null || echo "KILLED  $name"
     grep -qs ^passed "$parts_dir/$name.result" || status=1
+  done
+  for name in "${parts_names[@]}"; do
+    grep -qs ^FAILED "$parts_dir/$name.result" || continue
+    printf '\n==> errors of %s\n' "$name"
+    errors_in "$parts_dir/$name.log" | tail -n 12 | cut -c -200
   done
   return "$status"
 }

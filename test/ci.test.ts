@@ -45,6 +45,16 @@ test('a failure fails the run, skips what needs it, and stops nothing else', asy
   expect(verdicts).toEqual({ broken: 'FAILED', needy: 'SKIPPED', needier: 'SKIPPED', later: 'passed' });
 });
 
+test('the output ends with the errors of the failed parts', async () => {
+  const { output } = await parts(`
+    part tests bash -c 'seq 100; printf "\\e[31m FAIL \\e[0m a.test.ts > adds\\nAssertionError: expected 3\\n"; seq 100; false'
+    part other bash -c 'echo no such file; false'
+    part fine --after 'tests other' echo Error: expected`);
+  expect(output.slice(output.indexOf('==> errors'))).toBe(
+    '==> errors of tests\n FAIL  a.test.ts > adds\nAssertionError: expected 3\n\n==> errors of other\nno such file\n',
+  );
+});
+
 test('a part that dies with no result fails the run, and nothing waits for it for ever', async () => {
   const { code, verdicts } = await parts(`
     mkfifo never
