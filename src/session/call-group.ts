@@ -51,6 +51,7 @@ export abstract class CallGroup implements Peer, RunningGroup {
   /** The bytes that are queued for its client. */
   protected abstract readonly unreadBytes: number;
   private readonly reservation: Reservation;
+  private readonly uncount: () => void;
   /** The subscriber of each call. Completing one unsubscribes from its call, which cancels it. */
   private readonly subscribers: Subscriber<Encoded>[] = [];
 
@@ -82,7 +83,7 @@ export abstract class CallGroup implements Peer, RunningGroup {
       peer: this,
     }));
     reservation.grow(requests.reduce((sum, request) => sum + fixedCost(request, this.maxSubscriptions), 0));
-    manager.admit(this);
+    this.uncount = manager.admit(this);
     reservation.retain();
   }
 
@@ -96,7 +97,7 @@ export abstract class CallGroup implements Peer, RunningGroup {
 
   /** Stops counting the calls against the limits, and releases their reservation. */
   leave(): void {
-    this.manager.leave(this);
+    this.uncount();
     this.reservation.release();
   }
 

@@ -2,6 +2,7 @@ import { filter, interval, merge, Subject } from 'rxjs';
 import type { Announcement, AuthInfo, McpCall } from '../definitions/call.js';
 import { andThen, type Eventually } from '../protocol/eventually.js';
 import { isSubscription } from '../protocol/messages.js';
+import { Registry } from '../protocol/registry.js';
 import { DEFINITION_METHODS, revisionOf } from '../protocol/revisions.js';
 import { within } from '../protocol/time.js';
 import type { McpServer } from '../server/server.js';
@@ -34,7 +35,7 @@ export class SessionManager<Settings extends SessionSettings = SessionSettings> 
   /** Emits when `close()` begins. */
   readonly closing$ = new Subject<void>();
   /** The calls that have no session, and their streams. */
-  readonly sessionless = new Set<RunningGroup>();
+  readonly sessionless = new Registry<RunningGroup>();
   readonly streams: Streams;
   readonly unattended = new Unattended();
   readonly slowReaders = new SlowReaders();
@@ -87,8 +88,11 @@ export class SessionManager<Settings extends SessionSettings = SessionSettings> 
     if (this.closing) throw new Refusal(503, 'closing', 'The server is shutting down. Try again shortly.');
   }
 
-  /** Counts a group's calls against the limits, or refuses them. Nothing may be awaited between this and their start. */
-  admit(group: RunningGroup): void {
+  /**
+   * Refuses a group's calls, or counts them against the limits until the returned function is called. Nothing may be
+   * awaited between this and their start.
+   */
+  admit(group: RunningGroup): () => void {
     const { limits, maxSessions } = this.settings;
     const { counts } = this;
     const { session, calls } = group;
@@ -109,15 +113,12 @@ export class SessionManager<Settings extends SessionSettings = SessionSettings> 
         throw full('total-calls', `${limits.totalCalls} calls under way (limits.totalCalls)`);
     }
     counts[kind] += calls.length;
-    if (session) session.enter(group);
-    else this.sessionless.add(group);
-  }
-
-  leave(group: RunningGroup): void {
-    if (group.session) group.session.leave(group);
-    else this.sessionless.delete(group);
-    this.unattended.delete(group);
-    this.uncount(kindOf(group), group.calls.length);
+    const remove = session ? session.enter(group) : this.sessionless.add(group);
+    return () => {
+      remove();
+      this.unattended.delete(group);
+      this.uncount(kind, calls.length);
+    };
   }
 
   /** Counts a parked call, until the returned function is called. */

@@ -3,6 +3,7 @@ import type { HostInfo, McpCall, PeerSession, ResourceUpdates } from '../definit
 import type { Eventually } from '../protocol/eventually.js';
 import type { LoggingLevel } from '../protocol/logging.js';
 import type { Answer, RequestId, ServerMessage, ServerQuestion } from '../protocol/messages.js';
+import { Registry } from '../protocol/registry.js';
 import { costOf, type MemoryBudget, Reservation } from './budget.js';
 import type { Handshake } from './checks/revision.js';
 import type { CloseReason } from './events.js';
@@ -61,8 +62,8 @@ export abstract class Session implements PeerSession {
   /** Whether its `initialize` is still running, so that nobody has been told of it. */
   opening = false;
   ended = false;
-  /** The groups whose responses are not yet written, and their number of calls. An idle session has no set. */
-  groups: Set<RunningGroup> | undefined;
+  /** The groups whose responses are not yet written, and their number of calls. An idle session has no registry. */
+  groups: Registry<RunningGroup> | undefined;
   calls = 0;
   // With `declare`, a field takes no memory until it is set.
   declare cleanups?: Set<Cleanup>;
@@ -151,16 +152,16 @@ export abstract class Session implements PeerSession {
     };
   }
 
-  enter(group: RunningGroup): void {
-    (this.groups ??= new Set()).add(group);
+  /** Counts a group's calls, until the returned function is called. */
+  enter(group: RunningGroup): () => void {
+    const remove = (this.groups ??= new Registry()).add(group);
     this.calls += group.calls.length;
     this.changed?.(true);
-  }
-
-  leave(group: RunningGroup): void {
-    this.groups?.delete(group);
-    if ((this.calls -= group.calls.length) === 0) this.groups = undefined;
-    this.changed?.(false);
+    return () => {
+      remove();
+      if ((this.calls -= group.calls.length) === 0) this.groups = undefined;
+      this.changed?.(false);
+    };
   }
 
   /** Ends its calls in this process with an error, and runs its cleanups. Once it has ended, this frees its memory too. */

@@ -8,6 +8,7 @@ import {
   type ServerMessage,
   type ServerResponse,
 } from '../../protocol/messages.js';
+import { Registry } from '../../protocol/registry.js';
 import { findRevision, type Revision, REVISIONS } from '../../protocol/revisions.js';
 import { within } from '../../protocol/time.js';
 import { ConnectionError, ErrorResponse, resultOf, withMayHaveRun, wrapError } from '../errors.js';
@@ -35,7 +36,7 @@ export class Connection implements TransportOwner {
   readonly skip: Settings['skip'];
   readonly router: Router;
   readonly transport: Transport;
-  private readonly dependents = new Set<Subscriber<never>>();
+  private readonly dependents = new Registry<Subscriber<never>>();
   private readonly background = new Set<Promise<unknown>>();
 
   constructor(
@@ -79,7 +80,7 @@ export class Connection implements TransportOwner {
       const { progressToken } = metaOf(body.params);
       const pending: PendingRequest = { id: body.id, progressToken, request, subscriber, answered: false };
       this.router.add(pending);
-      subscriber.add(() => (pending.answered ? this.router.running.delete(pending) : void this.cancel(pending)));
+      subscriber.add(() => (pending.answered ? pending.stopRunning?.() : void this.cancel(pending)));
       return this.transport.send({ jsonrpc: '2.0', ...body }, request).subscribe({
         next: (value) => this.router.receive(value, pending),
         error(error) {
@@ -122,12 +123,11 @@ export class Connection implements TransportOwner {
     await this.closed;
   }
 
-  /** Fails a stream when the connection ends. With many calls, a Set is faster than subscriptions to `ended$`. */
+  /** Fails a stream when the connection ends. With many calls, a registry is faster than subscriptions to `ended$`. */
   private untilEnded<T>(source$: Observable<T>): Observable<T> {
     return new Observable((subscriber) => {
       if (this.ended) throw withMayHaveRun(this.ended, false);
-      this.dependents.add(subscriber);
-      subscriber.add(() => this.dependents.delete(subscriber));
+      subscriber.add(this.dependents.add(subscriber));
       return source$.subscribe(subscriber);
     });
   }
@@ -139,12 +139,12 @@ export class Connection implements TransportOwner {
     if (!this.isStatelessHttp && !NEVER_CANCELLED.includes(method)) {
       const sent$ = this.send(notification(CANCELLATION, { requestId: pending.id }), headers);
       // On a shared stream, the response to a later request comes after all messages of the cancelled one.
-      const needsBarrier = this.transport.kind !== 'http' && this.router.running.has(pending);
+      const needsBarrier = this.transport.kind !== 'http' && pending.stopRunning;
       const barrier$ = needsBarrier
         ? this.result({ method: this.revision.sessions ? 'ping' : 'server/discover' })
         : EMPTY;
       await this.inBackground(concat(sent$, barrier$));
     }
-    this.router.running.delete(pending);
+    pending.stopRunning?.();
   }
 }

@@ -13,6 +13,7 @@ import {
 } from 'rxjs';
 import { failAfter } from '../../common/timing.js';
 import { McpError } from '../../protocol/errors.js';
+import { Registry } from '../../protocol/registry.js';
 import { findRevision } from '../../protocol/revisions.js';
 import { within } from '../../protocol/time.js';
 import { closedError, ConnectionError, ErrorResponse, failedWith, withMayHaveRun } from '../errors.js';
@@ -35,7 +36,7 @@ export class Connector {
   /** Emits before the connections close, so that subscriptions can complete. */
   readonly closing$ = new Subject<void>();
   private opening?: Promise<Connection>;
-  private readonly calls = new Set<Subscriber<never>>();
+  private readonly calls = new Registry<Subscriber<never>>();
   private readonly connections = new Set<Connection>();
   private readonly transport: (owner: TransportOwner, sse2024?: boolean) => Transport;
 
@@ -92,8 +93,7 @@ export class Connector {
       if (this.closed) throw closedError();
       signal?.throwIfAborted();
       if (signal) subscriber.add(fromEvent(signal, 'abort').subscribe(() => subscriber.error(signal.reason)));
-      this.calls.add(subscriber);
-      subscriber.add(() => this.calls.delete(subscriber));
+      subscriber.add(this.calls.add(subscriber));
       return start().subscribe(subscriber);
     });
   }

@@ -17,6 +17,7 @@ import {
   type ServerNotification,
   type ServerResponse,
 } from '../../protocol/messages.js';
+import { Registry } from '../../protocol/registry.js';
 import { ConnectionError, ErrorResponse, failedWith, messageTooLarge, wrapError } from '../errors.js';
 import type { Settings } from '../options.js';
 import { toMessage } from '../transports/parse.js';
@@ -27,6 +28,8 @@ export interface PendingRequest extends Recipient {
   readonly id: RequestId;
   readonly progressToken: unknown;
   answered: boolean;
+  /** Stops counting it as running. A request that runs no application code has none. */
+  stopRunning?: () => void;
   /** The first invalid message on its own stream. It is the request's error, if no response follows. */
   skipped?: Error;
 }
@@ -40,9 +43,9 @@ export class Router {
   /** The notifications that belong to no call. */
   readonly notifications$ = new Subject<ServerNotification>();
   /** The requests that may send a log or a question, including cancelled ones that the server may still be running. */
-  readonly running = new Set<PendingRequest>();
-  private readonly byId = new Map<unknown, PendingRequest>();
-  private readonly byToken = new Map<unknown, PendingRequest>();
+  private readonly running = new Registry<PendingRequest>();
+  private readonly byId = new Registry<PendingRequest>();
+  private readonly byToken = new Registry<PendingRequest>();
 
   constructor(
     private readonly settings: Settings,
@@ -52,13 +55,9 @@ export class Router {
   /** Routes messages to a request for as long as it is subscribed. */
   add(pending: PendingRequest): void {
     const { id, progressToken, request, subscriber } = pending;
-    this.byId.set(id, pending);
-    if (progressToken !== undefined) this.byToken.set(progressToken, pending);
-    if (!HOUSEKEEPING.test(request.method)) this.running.add(pending);
-    subscriber.add(() => {
-      if (this.byId.get(id) === pending) this.byId.delete(id);
-      if (this.byToken.get(progressToken) === pending) this.byToken.delete(progressToken);
-    });
+    subscriber.add(this.byId.add(pending, id));
+    if (progressToken !== undefined) subscriber.add(this.byToken.add(pending, progressToken));
+    if (!HOUSEKEEPING.test(request.method)) pending.stopRunning = this.running.add(pending);
   }
 
   /** Takes a message or a batch. `origin` is the request on whose own stream it came, if any. */
@@ -98,7 +97,7 @@ export class Router {
     }
     pending.answered = true;
     // The subscriber may call again at once, and this request must not count as running then.
-    this.running.delete(pending);
+    pending.stopRunning?.();
     if (response.error) return pending.subscriber.error(new ErrorResponse(response.error));
     pending.subscriber.next(response);
     pending.subscriber.complete();
@@ -135,6 +134,6 @@ export class Router {
 }
 
 /** Some servers echo a numeric id or token as a string. */
-function lookUp(requests: Map<unknown, PendingRequest>, key: unknown): PendingRequest | undefined {
+function lookUp(requests: Registry<PendingRequest>, key: unknown): PendingRequest | undefined {
   return requests.get(key) ?? (typeof key === 'string' && key ? requests.get(Number(key)) : undefined);
 }

@@ -13,6 +13,7 @@ import { INTERNAL_ERROR, messageOf } from '../../protocol/errors.js';
 import { isLoggingLevel } from '../../protocol/logging.js';
 import { CANCELLATION, notification } from '../../protocol/messages.js';
 import { QUESTIONS } from '../../protocol/questions.js';
+import { Registry } from '../../protocol/registry.js';
 import { after } from '../../protocol/time.js';
 import { questionFor } from '../calls/questions.js';
 import type { Reporter } from '../reporter.js';
@@ -40,7 +41,7 @@ export class PendingCalls {
   called = false;
   mixed = false;
   private firstCaller?: string;
-  private readonly calls = new Set<PendingCall>();
+  private readonly calls = new Registry<PendingCall>();
   private readonly ended$ = new Subject<PendingCall>();
   /** Emits when the last pending call has ended. */
   readonly idle$ = this.ended$.pipe(filter(() => !this.busy));
@@ -62,9 +63,9 @@ export class PendingCalls {
     else if (!this.called) this.firstCaller = callerKey(call);
     else this.mixed ||= this.firstCaller === undefined || this.firstCaller !== callerKey(call);
     this.called = true;
-    this.calls.add(pending);
+    const remove = this.calls.add(pending);
     return () => {
-      this.calls.delete(pending);
+      remove();
       this.ended$.next(pending);
     };
   }

@@ -35,6 +35,8 @@ export class Stream {
   reader: Reader | undefined;
   /** The bytes that its owner has charged to `limits.resumeBytes`. */
   chargedBytes = 0;
+  /** Set while its owner lists it. */
+  unregister?: () => void;
   onDisconnect?: () => void;
   onAdd?: (event: StreamEvent) => void;
   private disconnectedAt = 0;

@@ -1,4 +1,5 @@
 import type { RequestId } from '../../protocol/messages.js';
+import { Registry } from '../../protocol/registry.js';
 import type { DropReason } from '../events.js';
 import type { EventId } from './event-id.js';
 import { EventQueue } from './queue.js';
@@ -20,7 +21,7 @@ export class Streams implements StreamOwner {
   /** Whether a stream without a connection may get one. */
   resumable: boolean;
   bytes = 0;
-  private readonly streams = new Set<Stream>();
+  private readonly streams = new Registry<Stream>();
   private readonly delivered = new EventQueue(Infinity);
   private latestResponse?: StreamEvent;
   /** Whether a delivered event has been lost to a limit. Until then, a gap is a superseded or withdrawn event. */
@@ -39,8 +40,9 @@ export class Streams implements StreamOwner {
   account(stream: Stream, delivered?: readonly StreamEvent[]): void {
     const { unread, connected } = stream;
     if (!connected && !this.resumable) unread.take(Infinity);
-    if (!connected && unread.events.length === 0 && (stream.ended || !this.resumable)) this.streams.delete(stream);
-    else this.streams.add(stream);
+    const finished = !connected && unread.events.length === 0 && (stream.ended || !this.resumable);
+    if (finished) stream.unregister = void stream.unregister?.();
+    else stream.unregister ??= this.streams.add(stream);
     // A response on its way to a reader cannot be dropped, so it must not push out the events of others.
     const before = stream.chargedBytes;
     stream.chargedBytes = connected ? unread.droppableBytes : unread.bytes;
