@@ -334,7 +334,8 @@ test('a client stays connected to dev while the source is edited, broken and fix
   const { url, output, terminate } = await start('dev', ['--', node, 'server.mjs'], { cwd });
   const { call, client, toolNames } = await connectSdk1(url);
   expect((await call('slow')).text).toBe('finished');
-  await eventually(() => expect(output()).toMatch(/^slow .*p.*\(r\|\) ok .* finished$/m));
+  // On a busy machine the progress and the result may share a frame, as in (pr|).
+  await eventually(() => expect(output()).toMatch(/^slow .*p.*r\|\) ok .* finished$/m));
 
   const announced = new Promise((resolve) => client.setNotificationHandler(ToolListChangedNotificationSchema, resolve));
   save('server.mjs', withTool('added'));

@@ -12,6 +12,12 @@ const cwd = inject('project');
 const EXAMPLES = join(cwd, 'examples');
 const DENO_FLAGS = ['--sloppy-imports', '--unstable-no-legacy-abort', '--allow-net', '--allow-env=PORT'];
 
+/**
+ * workerd's own log of a write to a socket that the client has closed. The official 1.x client cancels the body of each
+ * 202, which closes its socket if Miniflare is still sending that empty body in gzip.
+ */
+const CLIENT_LEFT = /^kj::getCaughtExceptionAsKj\(\) = kj\/async-io-unix\.c\+\+:\d+: disconnected:/;
+
 async function startNode(major, examples = EXAMPLES) {
   const outfile = join(examples, `node-${major}.js`);
   const entryPoints = [join(examples, 'deployment/node/main.ts')];
@@ -53,7 +59,9 @@ export async function startWorker(name, { examples = EXAMPLES, contents } = {}) 
     compatibilityFlags: config.compatibility_flags,
     bindings: { STATE_SECRET: randomUUID() },
     durableObjects: Object.fromEntries((config.durable_objects?.bindings ?? []).map((b) => [b.name, b.class_name])),
-    handleStructuredLogs: ({ message }) => void (output += `${message}\n`),
+    handleStructuredLogs({ message }) {
+      if (!CLIENT_LEFT.test(message)) output += `${message}\n`;
+    },
   });
   onTestFinished(() => worker.dispose());
   return { url: `${await worker.ready}mcp`, output: () => output };
