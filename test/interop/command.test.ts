@@ -1,6 +1,7 @@
-import { execFile } from 'node:child_process';
+import { execFile, execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { open } from 'node:fs/promises';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import * as sdk2 from '@modelcontextprotocol/client';
@@ -182,6 +183,20 @@ test('gateway applies the policy, reloads, keeps secrets, and drains on SIGTERM'
   expect(lines.filter(({ target }) => target === 'a_slow')).toMatchObject([{ msg: 'mcp call', outcome: 'ok' }]);
   expect(output()).toContain('Using the key [secret]');
   expect(output()).not.toContain('open-sesame');
+});
+
+test('gateway reloads a config that was saved while it was starting', async () => {
+  const { cwd, save } = await project();
+  const a = { command: node, args: [small] };
+  const config = save('mcp.json', { mcpServers: { a, api: { openapi: 'api.json' } } });
+  execFileSync('mkfifo', [join(cwd, 'api.json')]);
+  const starting = start('gateway', ['--config', config]);
+  // Opening a FIFO waits for its reader. By then the gateway has read the config.
+  const document = await open(join(cwd, 'api.json'), 'w');
+  save('mcp.json', { mcpServers: { b: a } });
+  await document.close();
+  const { toolNames } = await connectSdk1((await starting).url);
+  await eventually(async () => expect(await toolNames()).toEqual(['b_echo', 'b_pid', 'b_delete_all', 'b_slow']));
 });
 
 test("gateway enforces the policy's auth, and fails its health check while it drains", async () => {
