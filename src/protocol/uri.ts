@@ -3,6 +3,7 @@ export const MAX_URI_LENGTH = 2048;
 const PARTS = /^([a-z][a-z\d+.-]*:)(\/\/[^/?#]*)?([^?#]*)/i;
 /** In any other scheme, the authority is a name that the author chose, and is case-sensitive. */
 const HAS_HOST = /^(https?|wss?|ftp|file):$/;
+const ROOT_PATH = /^((?:https?|wss?|ftp):\/\/[^/?#]*)\/(?=$|[?#])/;
 /** `URL` drops control characters, and takes quadratic time to convert a long host to Punycode. */
 const PARSABLE_AUTHORITY = /^\P{Cc}{1,300}$/u;
 
@@ -29,6 +30,17 @@ export function normalizeUri(uri: string, { keepOrigin = false } = {}): string {
     else if (scheme !== 'file:' && !head.includes('@')) head = head.toLowerCase();
   }
   return head + withoutDotSegments(path) + decodeEscapes(uri.slice(whole.length), RESERVED);
+}
+
+/**
+ * The forms in which to match a URI against a template, in order. The normalized one comes first, so that equivalent URIs
+ * get the same variables. The others fit templates such as `https://{host}` and `https://{host}:{port}/`.
+ */
+export function formsToMatch(uri: string): Set<string> {
+  const [normalized, written] = [normalizeUri(uri), normalizeUri(uri, { keepOrigin: true })];
+  // In `file://{name}` the variable is a file's name, which is case-sensitive.
+  if (normalized.startsWith('file:')) return new Set([written, normalized]);
+  return new Set([normalized, normalized.replace(ROOT_PATH, '$1'), written]);
 }
 
 /** Decodes every percent-escape but those of `reserved`. A `%` that begins no escape counts as `%25`. */

@@ -16,7 +16,14 @@ const CASES = [
   ['file:///{+path}', 'file:///a/secret', ['file:///b/../a/secret', 'file:///a%2Fsecret', 'file:///b%2F..%2Fa/secret']],
   ['mail://{to}', 'mail://ada%40x', ['mail://ada@x', 'MAIL://%61da%40x']],
   ['x://r{?a,b}', 'x://r?a=1%202&b=2', ['x://r?b=2&a=1+2', 'x://r?a=1%202&other&b=2&b=2']],
-  ['https://{host}/a', 'https://example.com/a', ['https://EXAMPLE.com/a']],
+  ['https://{host}/a', 'https://example.com/a', ['https://EXAMPLE.com/a', 'https://example.com:443/a']],
+  [
+    'https://{+rest}',
+    'https://xn--bcher-kva.example/',
+    ['https://b%C3%BCcher.example:443/', 'https://B%C3%BCcher.example'],
+  ],
+  ['https://{host}', 'https://example.com', ['https://example.com/', 'https://example.com:443']],
+  ['https://{host}:{port}/a', 'https://example.com:443/a', ['https://EXAMPLE.com:443/a']],
 ];
 const LISTS = { 'a fixed list': (list) => list, 'a list function': (list) => async () => list };
 

@@ -1,7 +1,7 @@
 import { type Context, type Definition, type McpCall, type ReadResourceResult, resource } from 'mcp-rx';
 import { catchError, EMPTY, map, type Observable, of, throwError } from 'rxjs';
 import type { Fields } from '../../protocol/json.js';
-import { normalizeUri } from '../../protocol/uri.js';
+import { formsToMatch, normalizeUri } from '../../protocol/uri.js';
 import { compileTemplate } from '../../protocol/uri-template.js';
 import { isVariable, parseTemplate } from '../../protocol/uris/parse.js';
 import { completers } from '../calls/completion.js';
@@ -72,7 +72,7 @@ export function resourceOf(listing: Fields, upstream: ResourceTarget): ProxiedRe
   const match = uriTemplate === undefined ? undefined : compileTemplate(uriTemplate);
   return {
     template: match && {
-      has: (own) => [true, false].some((keepOrigin) => match(normalizeUri(own, { keepOrigin }))),
+      has: (own) => [...formsToMatch(own)].some((form) => match(form)),
       shown: (own) => (own.startsWith(head) ? shownHead + own.slice(head.length) : own),
       moveTo(template = '') {
         const [newHead, newTail] = split(template);

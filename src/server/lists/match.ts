@@ -1,7 +1,7 @@
 import type { ResourceDefinition } from '../../definitions/resource.js';
 import { INVALID_PARAMS, McpError } from '../../protocol/errors.js';
 import { quote } from '../../protocol/json.js';
-import { MAX_URI_LENGTH, normalizeUri } from '../../protocol/uri.js';
+import { formsToMatch, MAX_URI_LENGTH, normalizeUri } from '../../protocol/uri.js';
 import type { UriVariables } from '../../protocol/uri-template.js';
 import type { Index } from './catalog.js';
 
@@ -40,8 +40,7 @@ export function tryMatch(index: Resources, given: unknown): ResourceMatch | unde
 function matchOnce(index: Resources, uri: string): ResourceMatch | undefined {
   const single = referredTo(index, uri);
   if (single && !single.match) return { definition: single, uri: single.key, variables: {} };
-  // A variable in the place of the host, as in `file://{name}`, gets the host that the client wrote.
-  const forms = new Set([normalizeUri(uri, { keepOrigin: true }), normalizeUri(uri)]);
+  const forms = formsToMatch(uri);
   for (const definition of index.values()) {
     for (const form of forms) {
       const match = definition.match?.(form);
