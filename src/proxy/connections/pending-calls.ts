@@ -118,7 +118,12 @@ export class PendingCalls {
   private askSession(asked: ServerQuestion): Observable<object> {
     const { method, params } = questionFor(asked, asksOf(this.settings, this.owner));
     const session = this.owner?.peer?.session;
-    if (!session) throw new McpError(INTERNAL_ERROR, `The proxy cannot tell which of its callers ${method} is for.`);
+    if (!session) {
+      const advice = this.owner
+        ? ''
+        : ' Give each caller its own connection, with a session or auth and without share.';
+      throw new McpError(INTERNAL_ERROR, `The proxy cannot tell which of its callers ${method} is for.${advice}`);
+    }
     if (QUESTIONS[method].missing(this.capabilities, params)) {
       throw new McpError(INTERNAL_ERROR, `The client did not declare the capability for ${method}.`);
     }
