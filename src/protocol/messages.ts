@@ -85,6 +85,10 @@ export const META = {
   logLevel: 'io.modelcontextprotocol/logLevel',
   serverInfo: 'io.modelcontextprotocol/serverInfo',
   subscriptionId: 'io.modelcontextprotocol/subscriptionId',
+  /** In an `input_required` result: the call is parked. 2026-07-28 cannot cancel such a call, so mcp-rx adds `cancel`. */
+  parked: 'mcp-rx/parked',
+  /** In a follow-up request: it cancels the parked call. */
+  cancel: 'mcp-rx/cancel',
 } as const;
 
 /** Whether a message is the call's response, with a result or an error. */

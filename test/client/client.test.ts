@@ -6,7 +6,7 @@ import { build } from 'esbuild';
 import { around, isLog, isProgress, isQuestion, McpServer, mcpHttpHandler, tool } from 'mcp-rx';
 import { mcpClient } from 'mcp-rx/client';
 import { serve } from 'mcp-rx/node';
-import { approve, cache, deadline, observe, only, redact } from 'mcp-rx/operators';
+import { approve, cache, concurrency, deadline, observe, only, redact } from 'mcp-rx/operators';
 import { spawnServer } from 'mcp-rx/stdio';
 import { firstValueFrom, lastValueFrom, NEVER, ReplaySubject, retry, take, toArray } from 'rxjs';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
@@ -224,6 +224,24 @@ test.each([SESSION, ROUNDS])('notifications$ has list changes in %s', async (pro
   await firstValueFrom(client.listen());
   server.notify('notifications/tools/list_changed');
   expect((await heard).method).toBe('notifications/tools/list_changed');
+});
+
+describe.each([SESSION, ROUNDS])('a call that waits for an answer in %s frees its lock', (protocolVersion) => {
+  test.each([
+    ['it is aborted', ({ leaving }) => (leaving.abort(), new Promise(() => {}))],
+    ['its question handler throws', () => Promise.reject(new Error('No display'))],
+    ['the client closes', ({ client }) => (void client.close(), new Promise(() => {}))],
+  ])('when %s', async (_when, giveUp) => {
+    const input = { type: 'object', properties: { region: { type: 'string', 'x-mcp-header': 'Region' } } };
+    const run = async (_args, { mcp }) => (await mcp.elicit(FORM)).content.name;
+    const edit = tool({ name: 'edit', input, operators: [concurrency({ max: 1 })], run });
+    const url = await urlOf(handlerOf({}, new McpServer({ tools: [edit] })));
+    const leaving = new AbortController();
+    const client = clientOf(url, { protocolVersion, onQuestion: () => giveUp({ client, leaving }) });
+    await client.callTool('edit', { region: 'eu' }, { signal: leaving.signal }).catch(() => {});
+    const next = clientOf(url, { protocolVersion, onQuestion: () => ADA });
+    expect(textOf(await next.callTool('edit'))).toBe('Ada');
+  });
 });
 
 describe.each([SESSION, ROUNDS])('operators, in %s,', (protocolVersion) => {

@@ -278,14 +278,17 @@ describe('a call that is parked at an upstream’s question', () => {
     expect(await stopped).toBe(1);
   });
 
-  test('is cancelled upstream when it is evicted at totalCalls', async () => {
-    const { round, stopped$ } = setUp({ totalCalls: 3 });
-    const stopped = firstValueFrom(stopped$);
-    const parked = [];
-    for (const tag of [1, 2, 3, 4]) parked.push(await round('ada', tag));
-    expect(await stopped).toBe(1);
-    expect(textOf(await round('ada', 2, parked[1]))).toBe('2 blue');
-  });
+  test.each([SESSION, ROUNDS])(
+    'is cancelled in a %s upstream when it is evicted at totalCalls',
+    async (protocolVersion) => {
+      const { round, stopped$ } = setUp({ totalCalls: 3, protocolVersion });
+      const stopped = firstValueFrom(stopped$);
+      const parked = [];
+      for (const tag of [1, 2, 3, 4]) parked.push(await round('ada', tag));
+      expect(await stopped).toBe(1);
+      expect(textOf(await round('ada', 2, parked[1]))).toBe('2 blue');
+    },
+  );
 
   test.each([SESSION, ROUNDS])('is not run again by another instance, with a %s upstream', async (protocolVersion) => {
     const { round, started, another } = setUp({ protocolVersion });

@@ -1,7 +1,7 @@
-import { around, McpServer, tool } from 'mcp-rx';
+import { around, McpServer, tool, ToolError } from 'mcp-rx';
 import { approve, concurrency, observe, rateLimit } from 'mcp-rx/operators';
 import { mcpTasks } from 'mcp-rx/tasks';
-import { finalize } from 'rxjs';
+import { finalize, retry } from 'rxjs';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { WAYS } from '../everywhere.js';
 import { fixture } from '../http/fixture.js';
@@ -51,14 +51,15 @@ function shop({ task = false, operators = [], timeoutMs = undefined, rerun = und
 const ONCE = ['before', 'charge', 'finally', 'cleanup', 'after: sold to Ada', 'observed: ok'];
 
 /** Calls a tool as a client with the tasks extension would, and gives its final result. */
-async function finalResult(client, name, answer = accept('Ada')) {
-  const { result } = await client.callTool(name, {}, { answers: () => answer });
+async function finalResult(client, name, answer = () => accept('Ada')) {
+  const { result } = await client.callTool(name, {}, { answers: answer });
   if (result.resultType !== 'task') return result;
   const { taskId } = result;
+  const inputResponses = {};
   return vi.waitFor(
     async () => {
       const task = (await client.request('tasks/get', { taskId })).result;
-      const inputResponses = Object.fromEntries(Object.keys(task.inputRequests ?? {}).map((key) => [key, answer]));
+      for (const key of Object.keys(task.inputRequests ?? {})) inputResponses[key] ??= answer();
       if (task.status === 'input_required') await client.request('tasks/update', { taskId, inputResponses });
       expect(task.status).toBe('completed');
       return task.result;
@@ -77,6 +78,41 @@ describe.each(WAYS)('$name', (way) => {
     const { server, trace } = shop({ task, operators: [rateLimit({ limit: 1, windowMs: 3_600_000 })] });
     expect(await finalResult(await open(server), 'buy')).toMatchObject(text('sold to Ada'));
     expect(trace).toEqual(ONCE);
+  });
+
+  describe.each([
+    ['a tool', false],
+    ['a task', true],
+  ])('under retry, %s', (_what, task) => {
+    test.each([
+      ['asks its own question in each attempt', [], ({ mcp }) => mcp.elicit(form())],
+      ['is approved for each attempt', [approve()], () => {}],
+    ])('%s', async (_how, inner, ask) => {
+      const tasks = mcpTasks({ pollIntervalMs: 10 });
+      const trace = [];
+      const run = async (_args, context) => {
+        await ask(context);
+        trace.push('attempt');
+        throw new ToolError('failed');
+      };
+      const answer = () => (trace.push('answer'), accept('Ada'));
+      const operators = [...inner, retry(2), ...(task ? [tasks.detach()] : [])];
+      const server = new McpServer({ tools: [tool({ name: 'pay', operators, run })], extensions: [tasks] });
+      onTestFinished(() => server.close());
+      expect(await finalResult(await open(server), 'pay', answer)).toMatchObject(text('failed'));
+      expect(trace).toEqual(Array(3).fill(['answer', 'attempt']).flat());
+    });
+  });
+
+  test('a question times out while another that was asked with it stays open', async () => {
+    const timedOut = gate();
+    const run = async (_args, { mcp }) => {
+      const offer = mcp.elicit(form('Offer?'), { timeoutMs: 100 }).catch(() => (timedOut.open(), 'timed out'));
+      return (await Promise.all([offer, mcp.elicit(form())]))[0];
+    };
+    const client = await open(new McpServer({ tools: [tool({ name: 'sell', run })] }));
+    const answers = () => timedOut.opened.then(() => accept('Ada'));
+    expect((await client.callTool('sell', {}, { answers })).text).toBe('timed out');
   });
 
   test("the server's operators block a task's result, and run one task at a time", async () => {
@@ -200,6 +236,32 @@ describe.each(WAYS.filter(({ sessions }) => !sessions))('a follow-up request, by
     const charges = ({ trace }) => trace.filter((step) => step === 'charge').length;
     expect([charges(first), charges(second)]).toEqual([chargedAtFirst, 1]);
   });
+
+  test('with an approval runs the tool once in another process, however often it is sent', async () => {
+    const [first, second] = [shop({ operators: [approve()] }), shop({ operators: [approve()] })];
+    const followUp = await parked(await way.open(first.server, ADA));
+    const client = await way.open(second.server, ADA);
+    await Promise.all([send(client, followUp), send(client, followUp)]);
+    expect((await send(client, followUp)).error).toMatchObject(notWaiting);
+    expect(second.trace).toEqual(ONCE);
+  });
+
+  test.each([
+    ['in the tool', []],
+    ['in an operator', [approve()]],
+  ])(
+    'that cancels ends a call that is parked %s, for its own caller alone, and runs nothing',
+    async (_at, operators) => {
+      const [first, second] = [shop({ operators }), shop({ operators })];
+      const client = await way.open(first.server, ADA);
+      const cancel = { ...(await parked(client)), _meta: { 'mcp-rx/cancel': true } };
+      await send(await way.open(second.server, ADA), cancel);
+      await send(await way.open(first.server, { auth: { subject: 'bob' } }), cancel);
+      expect([first.trace.includes('observed: cancelled'), second.trace]).toEqual([false, []]);
+      expect((await send(client, cancel)).error.code).toBe(-32800);
+      expect(first.trace).toContain('observed: cancelled');
+    },
+  );
 });
 
 describe('over HTTP in 2026-07-28', () => {
@@ -240,6 +302,16 @@ describe('over HTTP in 2026-07-28', () => {
     expect(ends).toHaveBeenCalledOnce();
     expect((await answer(wire, oldest)).error.code).toBe(-32602);
     expect((await answer(wire, newest)).result).toMatchObject(text('done'));
+  });
+
+  test('a request that needs the memory of one parked call evicts that one, and is served', async () => {
+    const { wire } = fixture({ limits: { heldBytes: 1_000_000 } }, { tools: [asks] });
+    const large = { _meta: { padding: 'x'.repeat(250_000) } };
+    ends.mockClear();
+    for (let count = 0; count < 3; count++) await call(wire, 'asks', large);
+    expect(ends).not.toHaveBeenCalled();
+    expect((await call(wire, 'asks', large)).result.resultType).toBe('input_required');
+    expect(ends).toHaveBeenCalledOnce();
   });
 
   test('a host that keeps nothing between requests refuses a question that would park', async () => {

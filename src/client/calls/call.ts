@@ -1,9 +1,9 @@
-import { catchError, concat, map, mergeMap, type Observable, of } from 'rxjs';
+import { catchError, concat, defer, finalize, map, mergeMap, type Observable, of } from 'rxjs';
 import { type Fields, quote } from '../../protocol/json.js';
-import { isResponse, type RequestId, type ServerMessage } from '../../protocol/messages.js';
+import { isResponse, META, metaOf, type RequestId, type ServerMessage } from '../../protocol/messages.js';
 import { after } from '../../protocol/time.js';
 import type { Connector } from '../connection/connector.js';
-import type { OutgoingRequest } from '../connection/outgoing.js';
+import { type OutgoingRequest, related } from '../connection/outgoing.js';
 import { ConnectionError, ErrorResponse, withMayHaveRun } from '../errors.js';
 import type { HeaderParams } from './header-params.js';
 import { answerAll, questionsIn } from './input-requests.js';
@@ -61,20 +61,29 @@ export function sendCall(
   };
 
   const followUp = (result: Fields, round: number): Observable<ServerMessage> => {
-    if (round === MAX_ROUNDS) {
-      const advice = 'An mcp-rx tool should make what varies in a question in remember().';
-      throw new Error(`The call still needs input after ${round} rounds. ${advice}`);
-    }
-    const questions = questionsIn(result, limits.questions);
-    const idle$ = after(round === 1 ? 0 : IDLE_ROUND_MS).pipe(map(() => undefined));
-    const answers$: Observable<Fields | undefined> = questions.length > 0 ? answerAll(questions, onQuestion) : idle$;
-    const next$ = answers$.pipe(
-      mergeMap((inputResponses) => {
-        const params = { ...call.params, requestState: result.requestState ?? undefined, inputResponses };
-        return send({ ...call, id: undefined, progressToken, params }, round + 1);
-      }),
-    );
-    return concat(questions, next$);
+    const params = { ...call.params, requestState: result.requestState ?? undefined, inputResponses: undefined };
+    let parked = metaOf(result)[META.parked] === true;
+    const sendAnswers = (inputResponses: Fields | undefined): Observable<ServerMessage> => {
+      parked = false;
+      return send({ ...call, id: undefined, progressToken, params: { ...params, inputResponses } }, round + 1);
+    };
+    return defer(() => {
+      if (round === MAX_ROUNDS) {
+        const advice = 'An mcp-rx tool should make what varies in a question in remember().';
+        throw new Error(`The call still needs input after ${round} rounds. ${advice}`);
+      }
+      const questions = questionsIn(result, limits.questions);
+      const idle$ = after(round === 1 ? 0 : IDLE_ROUND_MS).pipe(map(() => undefined));
+      const answers$: Observable<Fields | undefined> = questions.length > 0 ? answerAll(questions, onQuestion) : idle$;
+      return concat(questions, answers$.pipe(mergeMap(sendAnswers)));
+    }).pipe(finalize(() => parked && cancelParked(params)));
+  };
+
+  /** Otherwise the call would hold its locks until its question timed out. */
+  const cancelParked = (params: Fields): void => {
+    const { current } = connector;
+    const request = { ...related(call, call.method, params), meta: { ...call.meta, [META.cancel]: true } };
+    void current?.inBackground(defer(() => headerParams.request(current, request)));
   };
 
   return send(call, 1);

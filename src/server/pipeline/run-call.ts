@@ -1,7 +1,8 @@
 import { noop } from 'rxjs';
 import type { McpCall } from '../../definitions/call.js';
+import { CANCELLED, McpError } from '../../protocol/errors.js';
 import { andThen, attempt, type Eventually } from '../../protocol/eventually.js';
-import type { ServerMessage } from '../../protocol/messages.js';
+import { META, metaOf, type ServerMessage } from '../../protocol/messages.js';
 import { DEFINITION_METHODS } from '../../protocol/revisions.js';
 import type { BackgroundTask } from '../call-state.js';
 import { Execution, type Stage } from '../execution.js';
@@ -39,6 +40,10 @@ export function runCall({ served, pipeline, seal, parked }: Engine, responder: R
     const replay = (execution.replay = new Replay(seal, request));
     return andThen(parked.ticketIn(request.params.requestState, replay), (ticket) => {
       if (subscriber.closed) return;
+      if (metaOf(request.params)[META.cancel] === true) {
+        if (ticket !== undefined) parked.find(ticket, replay).cancel();
+        throw new McpError(CANCELLED, 'The call was cancelled.');
+      }
       if (ticket !== undefined) return followUp(ticket, replay);
       execution.task = task;
       if (task) replay.restore(task.checkpoints);

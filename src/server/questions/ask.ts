@@ -77,7 +77,10 @@ function askWithReplay(run: FunctionRun, replay: Replay, asked: Question): Obser
   const { task } = execution;
   const question = { ...asked, params: withoutUndefined({ ...asked.params, elicitationId: undefined }) };
   const hash = fingerprint(question, replay.state.seed);
-  const stateId = `${run.idPrefix}${hash}:${run.count(`question ${hash}`)}`;
+  const id = `${run.idPrefix}${hash}`;
+  // A task's store keeps every answer, so the question of a retry needs an id of its own.
+  const [inRun, inCall] = [run.count(`question ${id}`), execution.count(`question ${id}`)];
+  const stateId = `${id}:${task ? inCall : inRun}`;
   const key = wireKey(run, question.key);
 
   const known = replay.answerTo(stateId, key);
@@ -103,8 +106,9 @@ function askWithReplay(run: FunctionRun, replay: Replay, asked: Question): Obser
     replay.add(run.idPrefix, stateId);
   };
   const answered$ = resumeOn(answer$.pipe(tap(record))).pipe(map(() => ({ result: replay.state.answers[stateId] })));
-  // Once the client has the question, the parked call's own timeout applies.
-  const timeout$ = unrefTimer(question.timeoutMs).pipe(filter(() => !pending.shown));
+  // Once the client has the questions, the longest timeout is that of the parked call.
+  const hasLonger = (): boolean => [...replay.pending.values()].some(({ timeoutMs }) => timeoutMs > question.timeoutMs);
+  const timeout$ = unrefTimer(question.timeoutMs).pipe(filter(() => !pending.shown || hasLonger()));
   replay.pending.set(key, pending);
   return emit(run, key, question, () => answered$, timeout$).pipe(
     map((answer) => structuredClone(answer)),

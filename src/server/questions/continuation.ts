@@ -11,6 +11,7 @@ import {
   isResponse,
   isTaskHandle,
   lossNotice,
+  META,
   metaOf,
   respond,
   type ServerMessage,
@@ -157,7 +158,8 @@ export class Continuation {
           if (this.responder !== responder) return;
           if (ticket) this.park(ticket, timeoutMs);
           const result = { resultType: 'input_required', inputRequests: Object.fromEntries(shown), requestState };
-          responder.send(respond(responder.request, result), execution);
+          const meta = ticket && { _meta: { [META.parked]: true } };
+          responder.send(respond(responder.request, { ...result, ...meta }), execution);
         },
         (error) => responder.send(responseFor(error, execution), execution),
       );

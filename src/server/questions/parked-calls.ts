@@ -6,6 +6,9 @@ import { sameBinding } from './request-state.js';
 /** The `requestState` of a call that must not run again is this prefix and a ticket. It holds nothing else. */
 export const PARKED = 'parked.v1.';
 
+/** How many tickets of other processes are remembered. */
+const MAX_REDEEMED = 10_000;
+
 interface Parked {
   readonly replay: Replay;
   cancel(): void;
@@ -15,6 +18,8 @@ interface Parked {
 export class ParkedCalls<Call extends Parked> extends Map<string, Call> {
   /** Identifies this server's tickets. It is lazy, because workerd allows no random values while a module loads. */
   private prefix?: string;
+  /** The tickets of other processes whose calls have run again here, oldest first. */
+  private readonly redeemed = new Set<string>();
 
   newTicket(): string {
     return (this.prefix ??= `${crypto.randomUUID().slice(0, 8)}.`) + crypto.randomUUID();
@@ -24,10 +29,15 @@ export class ParkedCalls<Call extends Parked> extends Map<string, Call> {
   ticketIn(requestState: unknown, replay: Replay): Eventually<string | undefined> {
     if (requestState == null) return undefined;
     if (typeof requestState === 'string' && requestState.startsWith(PARKED)) return requestState.slice(PARKED.length);
-    // With another process's ticket, the call runs again here. Our own is looked up, as its call may have run since.
-    return replay
-      .open(requestState)
-      .then(({ ticket }) => (this.prefix && ticket?.startsWith(this.prefix) ? ticket : undefined));
+    return replay.open(requestState).then(({ ticket }) => (ticket && !this.redeem(ticket) ? ticket : undefined));
+  }
+
+  /** Whether a ticket's call may run again here. That needs another process's ticket, and works once. */
+  private redeem(ticket: string): boolean {
+    const { prefix, redeemed } = this;
+    if ((prefix && ticket.startsWith(prefix)) || redeemed.has(ticket)) return false;
+    if (redeemed.add(ticket).size > MAX_REDEEMED) redeemed.delete(redeemed.values().next().value!);
+    return true;
   }
 
   /** Another caller's ticket gets the same error as an unknown one, and leaves the call parked. */
@@ -36,9 +46,10 @@ export class ParkedCalls<Call extends Parked> extends Map<string, Call> {
     if (call && sameBinding(call.replay.binding, binding)) return call;
     throw new McpError(
       INVALID_PARAMS,
-      'No call is waiting for this requestState: it was answered already, has timed out, is for another caller or ' +
-        'request, or is in another server process. Nothing was run again. A server with several instances needs ' +
-        'sticky routing, or rerun: true on a tool that is safe to repeat.',
+      'No call is waiting for this requestState. It was answered already, has timed out, was ended by a limit or a ' +
+        'shutdown, is for another caller or request, or is in another server process. It may have run in part, and ' +
+        'was not run again. A server with several instances needs sticky routing, or rerun: true on a tool that is ' +
+        'safe to repeat.',
     );
   }
 
