@@ -81,9 +81,10 @@ describe.each(WAYS)('$name', (way) => {
   });
 
   describe.each([
-    ['a tool', false],
-    ['a task', true],
-  ])('under retry, %s', (_what, task) => {
+    ['a tool', false, undefined],
+    ['a rerunnable tool', false, true],
+    ['a task', true, undefined],
+  ])('under retry, %s', (_what, task, rerun) => {
     test.each([
       ['asks its own question in each attempt', [], ({ mcp }) => mcp.elicit(form())],
       ['is approved for each attempt', [approve()], () => {}],
@@ -97,11 +98,23 @@ describe.each(WAYS)('$name', (way) => {
       };
       const answer = () => (trace.push('answer'), accept('Ada'));
       const operators = [...inner, retry(2), ...(task ? [tasks.detach()] : [])];
-      const server = new McpServer({ tools: [tool({ name: 'pay', operators, run })], extensions: [tasks] });
+      const server = new McpServer({ tools: [tool({ name: 'pay', rerun, operators, run })], extensions: [tasks] });
       onTestFinished(() => server.close());
       expect(await finalResult(await open(server), 'pay', answer)).toMatchObject(text('failed'));
       expect(trace).toEqual(Array(3).fill(['answer', 'attempt']).flat());
     });
+  });
+
+  test('under retry, a tool repeats the work that it remembered before its question', async () => {
+    let holds = 0;
+    const run = async (_args, { mcp, remember }) => {
+      const hold = await remember('hold', () => ++holds);
+      const { content } = await mcp.elicit(form());
+      if (content.name === 'typo') throw new ToolError('Unknown name');
+      return `${hold} for ${content.name}`;
+    };
+    const client = await open(new McpServer({ tools: [tool({ name: 'book', operators: [retry(1)], run })] }));
+    expect((await client.callTool('book', {}, { answers: [accept('typo'), accept('Ada')] })).text).toBe('2 for Ada');
   });
 
   test('a question times out while another that was asked with it stays open', async () => {
@@ -163,11 +176,16 @@ describe.each(WAYS)('$name', (way) => {
 describe.each(WAYS.filter(({ sessions }) => !sessions))('a follow-up request, by $name', (way) => {
   const notWaiting = { code: -32602, message: expect.stringMatching(/sticky routing.*rerun: true/) };
 
-  /** Runs a call up to its question, and gives the params of its follow-up request. */
-  async function parked(client, name = 'buy') {
+  /** Runs a call up to the question after the `earlier` answers, and gives the params of its follow-up request. */
+  async function parked(client, earlier = []) {
+    const name = 'buy';
     const leaving = new AbortController();
     // The abort comes after the request has ended, so it only stops this client from answering.
-    const { messages } = await client.callTool(name, {}, { signal: leaving.signal, answers: () => leaving.abort() });
+    const { messages } = await client.callTool(
+      name,
+      {},
+      { signal: leaving.signal, answers: () => earlier.shift() ?? leaving.abort() },
+    );
     const { requestState, inputRequests } = messages.at(-1).result;
     const inputResponses = { [Object.keys(inputRequests)[0]]: accept('Ada') };
     return { name, arguments: {}, requestState, inputResponses };
@@ -235,6 +253,22 @@ describe.each(WAYS.filter(({ sessions }) => !sessions))('a follow-up request, by
     expect((await send(await way.open(second.server, ADA), followUp)).text).toBe('sold to Ada');
     const charges = ({ trace }) => trace.filter((step) => step === 'charge').length;
     expect([charges(first), charges(second)]).toEqual([chargedAtFirst, 1]);
+  });
+
+  test('to the question of a retry runs a rerunnable tool in another process, with the new answer', async () => {
+    const run = async (_args, { mcp }) => {
+      const { name } = (await mcp.elicit(form())).content;
+      if (name === 'typo') throw new ToolError('Unknown name');
+      return `sold to ${name}`;
+    };
+    const tools = [tool({ name: 'buy', rerun: true, operators: [retry(1)], run })];
+    const start = () => {
+      const server = new McpServer({ tools, stateSecret: STATE_SECRET });
+      onTestFinished(() => server.close());
+      return way.open(server, ADA);
+    };
+    const followUp = await parked(await start(), [accept('typo')]);
+    expect((await (await start()).request('tools/call', followUp)).text).toBe('sold to Ada');
   });
 
   test('with an approval runs the tool once in another process, however often it is sent', async () => {

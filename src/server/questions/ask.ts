@@ -82,6 +82,7 @@ function askWithReplay(run: FunctionRun, replay: Replay, asked: Question): Obser
   const [inRun, inCall] = [run.count(`question ${id}`), execution.count(`question ${id}`)];
   const stateId = `${id}:${task ? inCall : inRun}`;
   const key = wireKey(run, question.key);
+  replay.markUsed(run.idPrefix, stateId);
 
   const known = replay.answerTo(stateId, key);
   if (known) {
@@ -101,10 +102,7 @@ function askWithReplay(run: FunctionRun, replay: Replay, asked: Question): Obser
 
   const answer$ = new Subject<unknown>();
   const pending: PendingQuestion = { ...question, stateId, answer$, shown: false, suspend: () => run.suspend() };
-  const record = (answer: unknown): void => {
-    replay.state.answers[stateId] = structuredClone(answer);
-    replay.add(run.idPrefix, stateId);
-  };
+  const record = (answer: unknown): void => void (replay.state.answers[stateId] = structuredClone(answer));
   const answered$ = resumeOn(answer$.pipe(tap(record))).pipe(map(() => ({ result: replay.state.answers[stateId] })));
   // Once the client has the questions, the longest timeout is that of the parked call.
   const hasLonger = (): boolean => [...replay.pending.values()].some(({ timeoutMs }) => timeoutMs > question.timeoutMs);

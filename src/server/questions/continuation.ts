@@ -144,7 +144,7 @@ export class Continuation {
     const pending = this.pending();
     if (!responder || pending.size === 0 || this.onSuspended) return;
     const action = replay.actionAtQuestion(execution.definition?.rerun, execution.peer);
-    if (action === 'suspend' && replay.pendingWork.size > 0) {
+    if (action !== 'park' && replay.pendingWork.size > 0) {
       return void Promise.allSettled(replay.pendingWork).then(() => this.requireInputSoon());
     }
     const shown = [...this.questions].map(([key, { method, params }]) => [key, { method, params }] as const);

@@ -10,10 +10,10 @@ export async function remember(run: FunctionRun, key: string, work: () => unknow
   if (run.isDefinition && replay.phase === 'started') replay.phase = 'remembers';
   const { memories } = replay.state;
   const id = `${run.idPrefix}${run.count(`memory ${key}`)}:${key}`;
+  replay.markUsed(run.idPrefix, id);
   if (memories[id]) return recall(memories[id]);
 
   if (task) await task.confirm();
-  replay.add(run.idPrefix, id);
   const working = runWork(run, key, work).then(
     (memory) => recall((memories[id] = memory)),
     (error: unknown) => {

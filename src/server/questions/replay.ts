@@ -28,11 +28,13 @@ export class Replay {
   readonly pending = new Map<unknown, PendingQuestion>();
   /** The state of the definition's function. `remembers`: it has called `remember`. `parked`: it never runs again. */
   phase: 'not-started' | 'started' | 'remembers' | 'parked' = 'not-started';
-  /** The work of the `remember` calls that are running. The call is not suspended meanwhile, or it would be lost. */
+  /** The work of the `remember` calls that are running. The state is not sealed meanwhile, or it would be lost. */
   readonly pendingWork = new Set<Promise<unknown>>();
   private stored?: RequestState;
-  /** By `idPrefix`: the ids that its latest run has added to the state. */
-  private added?: Map<string, string[]>;
+  /** By `idPrefix`: the ids in the state that its latest run has used. */
+  private used?: Map<string, string[]>;
+  /** Whether a retry has discarded an answer. */
+  private retried = false;
 
   constructor(
     private readonly seal: Seal,
@@ -54,11 +56,13 @@ export class Replay {
   /**
    * What the call does at a question, given its definition's `rerun`:
    * - `suspend`: it ends, and the follow-up request runs it again, in any process.
-   * - `park-or-rerun`: it waits in this process. Its function has not begun, so another process may run it again.
+   * - `park-or-rerun`: it waits in this process. Another process may run it again, as it is rerunnable or its
+   *   function has not begun.
    * - `park`: it waits in this process, and never runs again.
    */
   actionAtQuestion(rerun: boolean | undefined, { ephemeral }: Peer): 'suspend' | 'park-or-rerun' | 'park' {
-    if (rerun ?? this.phase === 'remembers') return 'suspend';
+    // A new run would reset the count of `retry`, which could then ask forever.
+    if (rerun ?? this.phase === 'remembers') return this.retried && !ephemeral ? 'park-or-rerun' : 'suspend';
     if (this.phase !== 'not-started') return 'park';
     return ephemeral ? 'suspend' : 'park-or-rerun';
   }
@@ -80,15 +84,16 @@ export class Replay {
     return id in answers ? { answer: answers[id] } : undefined;
   }
 
-  /** Notes that the function with this prefix has added an answer or a value to the state. */
-  add(idPrefix: string, id: string): void {
-    const added = (this.added ??= new Map<string, string[]>());
-    if (!added.get(idPrefix)?.push(id)) added.set(idPrefix, [id]);
+  /** Notes that the function with this prefix uses an answer or a remembered value. */
+  markUsed(idPrefix: string, id: string): void {
+    const used = (this.used ??= new Map<string, string[]>());
+    if (!used.get(idPrefix)?.push(id)) used.set(idPrefix, [id]);
   }
 
   /** A function that `retry` runs again repeats its work and its questions, as in a session. A task keeps its values. */
   restart(idPrefix: string, keepValues: boolean): void {
-    for (const id of this.added?.get(idPrefix)?.splice(0) ?? []) {
+    for (const id of this.used?.get(idPrefix)?.splice(0) ?? []) {
+      this.retried ||= id in this.state.answers;
       delete this.state.answers[id];
       if (!keepValues || this.state.memories[id]?.error) delete this.state.memories[id];
     }
