@@ -7,6 +7,7 @@ import { paramHeaders } from '../common/headers.js';
 import { type Fields, isObject, quote } from '../protocol/json.js';
 import { EVENT_STREAM, isResponse } from '../protocol/messages.js';
 import { after } from '../protocol/time.js';
+import { trimOldest } from '../protocol/trim.js';
 import { retryWithBackOff } from '../common/timing.js';
 import { ConnectionError, failedWith, isTransient, resultOf } from './errors.js';
 import { CALL_RULES, type ClientCallOptions } from './options.js';
@@ -45,7 +46,7 @@ export function subscribe(
       gap ||= page.truncated === true;
       return events.flatMap((event) => {
         if (seen.has(event.eventId)) return [];
-        if (seen.add(event.eventId).size > REMEMBERED_IDS) seen.delete(seen.values().next().value!);
+        trimOldest(seen.add(event.eventId), REMEMBERED_IDS);
         const received: ReceivedEvent = gap ? { ...event, truncated: true } : event;
         gap = false;
         return [received];

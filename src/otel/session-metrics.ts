@@ -1,5 +1,6 @@
 import type { McpHttpHandler } from 'mcp-rx';
 import { asyncScheduler, isObservable, type Subscription } from 'rxjs';
+import { trimOldest } from '../protocol/trim.js';
 import { durations, type MetricsOptions } from './histogram.js';
 
 /** With a shared store, a session may end on another instance, and then this one gets no event for it. */
@@ -19,7 +20,7 @@ export function sessionMetrics(handler: McpHttpHandler, options: MetricsOptions 
   return handler.events$.subscribe((event) => {
     if (event.type === 'session-opened') {
       open.set(event.sessionId, { since: asyncScheduler.now(), protocolVersion: event.protocolVersion });
-      if (open.size > MAX_OPEN) open.delete(open.keys().next().value!);
+      trimOldest(open, MAX_OPEN);
     }
     if (event.type !== 'session-closed') return;
     const session = open.get(event.sessionId);

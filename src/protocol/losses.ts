@@ -1,3 +1,5 @@
+import { trimOldest } from './trim.js';
+
 /** How many callers with lost state are remembered. */
 const MAX_REMEMBERED = 100_000;
 /** Equals no count of moves. */
@@ -17,7 +19,7 @@ export class Losses {
   record(key: string, moves: number): void {
     this.moves.delete(key);
     if (moves !== 0) this.moves.set(key, moves);
-    if (this.moves.size > MAX_REMEMBERED) this.moves.delete(this.moves.keys().next().value!);
+    trimOldest(this.moves, MAX_REMEMBERED);
   }
 
   recordClosed(key: string): void {

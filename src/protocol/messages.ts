@@ -85,9 +85,9 @@ export const META = {
   logLevel: 'io.modelcontextprotocol/logLevel',
   serverInfo: 'io.modelcontextprotocol/serverInfo',
   subscriptionId: 'io.modelcontextprotocol/subscriptionId',
-  /** In an `input_required` result: the call is parked. 2026-07-28 cannot cancel such a call, so mcp-rx adds `cancel`. */
+  /** In an `input_required` result: the call is parked, and the server accepts `cancel`. */
   parked: 'mcp-rx/parked',
-  /** In a follow-up request: it cancels the parked call. */
+  /** In a follow-up request: it cancels the parked call. 2026-07-28 has no message for that. */
   cancel: 'mcp-rx/cancel',
 } as const;
 

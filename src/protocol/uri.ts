@@ -3,6 +3,7 @@ export const MAX_URI_LENGTH = 2048;
 const PARTS = /^([a-z][a-z\d+.-]*:)(\/\/[^/?#]*)?([^?#]*)/i;
 /** In any other scheme, the authority is a name that the author chose, and is case-sensitive. */
 const HAS_HOST = /^(https?|wss?|ftp|file):$/;
+/** Matches an origin and a path of only `/`, which is equivalent to an empty path. */
 const ROOT_PATH = /^((?:https?|wss?|ftp):\/\/[^/?#]*)\/(?=$|[?#])/;
 /** `URL` drops control characters, and takes quadratic time to convert a long host to Punycode. */
 const PARSABLE_AUTHORITY = /^\P{Cc}{1,300}$/u;

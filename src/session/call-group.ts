@@ -184,12 +184,14 @@ export abstract class CallGroup implements Peer, RunningGroup {
       reservation.release();
     });
     const release = (): void => held.unsubscribe();
-    const abort = (): void => {
-      cancel();
-      // Its function is awaiting an answer, and returns a moment later. Counting it until then would evict others too.
-      reservation.resize(0);
-    };
-    if (reason === 'parked') held.add(manager.park({ bytes: this.bytes, caller: this.caller, abort }));
+    if (reason === 'parked') {
+      const abort = (): void => {
+        cancel();
+        // The cancelled function returns a microtask later. Counting its memory until then would evict other calls too.
+        reservation.resize(0);
+      };
+      held.add(manager.park({ bytes: this.bytes, caller: this.caller, abort }));
+    }
     if (reason === 'task' || reason === 'cleanup') held.add(manager.pending(reason));
     // A cancelled function that never returns may have been garbage-collected, so it counts for a limited time.
     if (reason === 'cancelled') held.add(alarm(manager.settings.limits.resumeMs, release));

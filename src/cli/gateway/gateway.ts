@@ -3,7 +3,7 @@ import { watchFile } from 'node:fs';
 import { McpServer } from 'mcp-rx';
 import { log, type Logger } from 'mcp-rx/operators';
 import { type McpProxy, proxy } from 'mcp-rx/proxy';
-import { concatMap, debounceTime, ReplaySubject } from 'rxjs';
+import { concatMap, debounceTime, type Observable, ReplaySubject } from 'rxjs';
 import { LockGuard } from '../lock/guard.js';
 import { loadTarget, type Target, type TargetOptions } from '../target.js';
 import { messageOf } from '../terminal.js';
@@ -26,8 +26,9 @@ export async function gateway(options: GatewayOptions): Promise<void> {
   const logger = jsonLogger();
   const policy: Policy = options.policy === undefined ? {} : await loadPolicy(options.policy);
   checkHost(options, policy);
-  const onConfigChange = watch(options.config, logger);
-  const onLockChange = watch(options.lock, logger);
+  // The watches begin before the files are read, so that a change during start-up is not lost.
+  const configChanges$ = watch(options.config);
+  const lockChanges$ = watch(options.lock);
   const guard = options.lock === undefined ? undefined : new LockGuard(options.lock, logger);
   let servers = usableServers(await loadTarget(options, { interactive: !options.stdio }), {}, options, logger);
   if (Object.keys(servers).length === 0) throw new Error(`${options.config} has no usable server.`);
@@ -47,13 +48,13 @@ export async function gateway(options: GatewayOptions): Promise<void> {
     onError: (error, _call, errorId) => logger.error({ errorId, error: messageOf(error) }, 'error'),
   });
 
-  onConfigChange(async () => {
+  reloadOn(configChanges$, logger, async () => {
     const next = usableServers(await loadTarget(options, { interactive: false }), servers, options, logger);
     // It resolves when the replaced connections have drained, which a later reload need not wait for.
     upstreams.update(next, { graceMs: options.grace * 1000 }).catch(server.report);
     servers = next;
   });
-  onLockChange(() => {
+  reloadOn(lockChanges$, logger, () => {
     guard!.reload();
     for (const list of ['tools', 'prompts', 'resources', 'events']) server.notify(`notifications/${list}/list_changed`);
   });
@@ -89,21 +90,23 @@ function logEvents(upstreams: McpProxy, logger: Logger): void {
 }
 
 /**
- * Starts to watch a file, and returns the function that sets how it is reloaded. A change before that is not lost.
- * It polls, which also notices a file that is replaced by a rename or behind a symlink, as in Kubernetes.
+ * Emits the file's path when it changes, and replays the last change to a late subscriber. It polls, which also notices
+ * a file that is replaced by a rename or behind a symlink, as in Kubernetes.
  */
-function watch(file: string | undefined, logger: Logger): (reload: () => void | Promise<void>) => void {
-  const changes$ = new ReplaySubject<void>(1);
-  if (file !== undefined) watchFile(file, { interval: POLL_MS, persistent: false }, () => changes$.next());
-  return (reload) => {
-    const attempt = async (): Promise<void> => {
-      try {
-        await reload();
-        logger.info({ file }, 'reloaded');
-      } catch (error) {
-        logger.error({ file, error: messageOf(error) }, 'not reloaded, so the previous version stays in use');
-      }
-    };
-    changes$.pipe(debounceTime(50), concatMap(attempt)).subscribe();
+function watch(file: string | undefined): Observable<string> {
+  const changes$ = new ReplaySubject<string>(1);
+  if (file !== undefined) watchFile(file, { interval: POLL_MS, persistent: false }, () => changes$.next(file));
+  return changes$;
+}
+
+function reloadOn(changes$: Observable<string>, logger: Logger, reload: () => void | Promise<void>): void {
+  const attempt = async (file: string): Promise<void> => {
+    try {
+      await reload();
+      logger.info({ file }, 'reloaded');
+    } catch (error) {
+      logger.error({ file, error: messageOf(error) }, 'not reloaded, so the previous version stays in use');
+    }
   };
+  changes$.pipe(debounceTime(50), concatMap(attempt)).subscribe();
 }

@@ -79,7 +79,7 @@ export function sendCall(
     }).pipe(finalize(() => parked && cancelParked(params)));
   };
 
-  /** Otherwise the call would hold its locks until its question timed out. */
+  /** Cancels a call that an mcp-rx server has parked, so that it releases its locks before its question times out. */
   const cancelParked = (params: Fields): void => {
     const { current } = connector;
     const request = { ...related(call, call.method, params), meta: { ...call.meta, [META.cancel]: true } };

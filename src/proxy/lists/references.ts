@@ -1,5 +1,6 @@
 import type { Definition, McpCall } from 'mcp-rx';
 import { type Fields, isObject, withoutUndefined } from '../../protocol/json.js';
+import { trimOldest } from '../../protocol/trim.js';
 import { MAX_URI_LENGTH, normalizeUri } from '../../protocol/uri.js';
 import { callerKey } from '../connections/caller.js';
 import { type Entry, entryAt, type List } from './list.js';
@@ -98,6 +99,6 @@ function linkKey(call: McpCall, uri: string): string {
 function remember<T>(map: Map<string, T>, key: string, value: T): T {
   map.delete(key);
   map.set(key, value);
-  if (map.size > MAX_UNLISTED) map.delete(map.keys().next().value!);
+  trimOldest(map, MAX_UNLISTED);
   return value;
 }

@@ -78,7 +78,7 @@ function askWithReplay(run: FunctionRun, replay: Replay, asked: Question): Obser
   const question = { ...asked, params: withoutUndefined({ ...asked.params, elicitationId: undefined }) };
   const hash = fingerprint(question, replay.state.seed);
   const id = `${run.idPrefix}${hash}`;
-  // A task's store keeps every answer, so the question of a retry needs an id of its own.
+  // A retry deletes answers from the state, but not from a task's store. So a task numbers its questions across retries.
   const [inRun, inCall] = [run.count(`question ${id}`), execution.count(`question ${id}`)];
   const stateId = `${id}:${task ? inCall : inRun}`;
   const key = wireKey(run, question.key);
@@ -104,7 +104,7 @@ function askWithReplay(run: FunctionRun, replay: Replay, asked: Question): Obser
   const pending: PendingQuestion = { ...question, stateId, answer$, shown: false, suspend: () => run.suspend() };
   const record = (answer: unknown): void => void (replay.state.answers[stateId] = structuredClone(answer));
   const answered$ = resumeOn(answer$.pipe(tap(record))).pipe(map(() => ({ result: replay.state.answers[stateId] })));
-  // Once the client has the questions, the longest timeout is that of the parked call.
+  // For the shown question with the longest timeout, the parked call's timer applies instead, and cancels the call.
   const hasLonger = (): boolean => [...replay.pending.values()].some(({ timeoutMs }) => timeoutMs > question.timeoutMs);
   const timeout$ = unrefTimer(question.timeoutMs).pipe(filter(() => !pending.shown || hasLonger()));
   replay.pending.set(key, pending);

@@ -1,5 +1,6 @@
 import { INVALID_PARAMS, McpError } from '../../protocol/errors.js';
 import type { Eventually } from '../../protocol/eventually.js';
+import { trimOldest } from '../../protocol/trim.js';
 import type { Replay } from './replay.js';
 import { sameBinding } from './request-state.js';
 
@@ -32,11 +33,11 @@ export class ParkedCalls<Call extends Parked> extends Map<string, Call> {
     return replay.open(requestState).then(({ ticket }) => (ticket && !this.redeem(ticket) ? ticket : undefined));
   }
 
-  /** Whether a ticket's call may run again here. That needs another process's ticket, and works once. */
+  /** Accepts another process's ticket once, so that its call can run again here. It refuses this server's own. */
   private redeem(ticket: string): boolean {
     const { prefix, redeemed } = this;
     if ((prefix && ticket.startsWith(prefix)) || redeemed.has(ticket)) return false;
-    if (redeemed.add(ticket).size > MAX_REDEEMED) redeemed.delete(redeemed.values().next().value!);
+    trimOldest(redeemed.add(ticket), MAX_REDEEMED);
     return true;
   }
 
