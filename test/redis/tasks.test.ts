@@ -209,10 +209,35 @@ test('a task that another instance has taken over starts no further step here, a
   expect([await get(taskId), ...events]).toMatchObject([{ status: 'working' }, { status: 'working' }]);
 });
 
+/** An instance that renews no lease and resumes no task. */
+const quiet = {
+  host: { identity: new McpServer({ stateSecret: STATE_SECRET }).identity, report() {} },
+  settings: { ttlMs: 60_000, max: 1 },
+  leases: () => [],
+  changed() {},
+  resume() {},
+};
+
+test.each([
+  { pauseMs: 0, lost: true, confirmed: true },
+  { pauseMs: 8000, lost: true, confirmed: false },
+  { pauseMs: 8000, lost: false, confirmed: true },
+])('a lease is confirmed only by a reply that is newer than a lease: %o', async ({ pauseMs, lost, confirmed }) => {
+  const records = storeAt(`${randomUUID()}:`).open(quiet);
+  onTestFinished(() => (records.close(), void vi.useRealTimers()));
+  const lease = { id: randomUUID(), number: 1 };
+  await records.create(lease.id, 'owner', 'call');
+  // Once Redis has both scripts, it runs them in the order of their calls.
+  await Promise.all([records.write(lease, {}), records.release({ ...lease, number: 0 }, false)]);
+
+  vi.useFakeTimers({ toFake: ['Date'] });
+  const replies = Promise.all([records.write(lease, {}), lost && records.release(lease, true)]);
+  vi.setSystemTime(Date.now() + pauseMs);
+  expect((await replies)[0]).toBe(confirmed);
+});
+
 test('a worker whose lease has gone to another writes nothing', async () => {
   const [prefix, id, claimed] = [`${randomUUID()}:`, randomUUID(), gate()];
-  const host = { identity: new McpServer({ stateSecret: STATE_SECRET }).identity, report() {} };
-  const quiet = { host, settings: { ttlMs: 60_000, max: 1 }, leases: () => [], changed() {}, resume() {} };
   const old = storeAt(prefix).open(quiet);
   await old.create(id, 'owner', 'call');
   const lease = { id, number: 1 };

@@ -11,11 +11,12 @@ import * as scripts from './scripts.js';
 
 export const LABEL = 'The task store';
 
+type Records = ReturnType<TaskStore['open']>;
 type Status = 'working' | 'completed' | 'failed' | 'cancelled';
 type Hash = [Status, created: string, updated: string, ttl: string, lease: string, owner: string, state: string | null];
 
 /** One instance's access to the tasks in Redis. Each method is one script. */
-export function openRecords(address: Address, user: StoreUser): ReturnType<TaskStore['open']> {
+export function openRecords(address: Address, user: StoreUser): Records {
   const { ttlMs, max } = user.settings;
   const prefix = address.prefix + scripts.TASKS_PREFIX;
   const keys = [`${prefix}queue`, `${prefix}index`];
@@ -53,6 +54,16 @@ export function openRecords(address: Address, user: StoreUser): ReturnType<TaskS
     )
     .subscribe((anyRunning) => anyRunning && soon$.next());
 
+  const write: Records['write'] = async (lease, change) => {
+    const { state = '', checkpoint, status } = change;
+    const [position, text = ''] = checkpoint ?? [];
+    const sentAt = Date.now();
+    if ((await run(scripts.WRITE, { ...lease, status, position }, [state, text])) !== 1) return false;
+    // An empty change confirms the lease. A reply that is older than a lease, as after a pause of this process, cannot.
+    const stale = !state && !checkpoint && !status && Date.now() - sentAt >= scripts.LEASE_MS;
+    return stale ? write(lease, change) : true;
+  };
+
   return {
     fits: () => true,
     async create(id, owner, call) {
@@ -72,10 +83,7 @@ export function openRecords(address: Address, user: StoreUser): ReturnType<TaskS
     answer: (id, answers) => run(scripts.ANSWER, { id }, answers.flat()),
     answerTo: async (id, key) => (await run<string | null>(scripts.ANSWER_TO, { id }, [key])) || undefined,
     cancel: async (id) => (await run(scripts.CANCEL, { id })) === 1,
-    async write(lease, { state = '', checkpoint, status }) {
-      const [position, text = ''] = checkpoint ?? [];
-      return (await run(scripts.WRITE, { ...lease, status, position }, [state, text])) === 1;
-    },
+    write,
     release(lease, closing) {
       if (closing) beats.unsubscribe();
       return run(scripts.RELEASE, { ...lease, closing });
