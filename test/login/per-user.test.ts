@@ -1,10 +1,12 @@
 import { McpServer } from 'mcp-rx';
 import { mcpClient } from 'mcp-rx/client';
 import { proxy } from 'mcp-rx/proxy';
+import { filter, firstValueFrom, skip } from 'rxjs';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { startGateway } from '../../examples/auth/per-user.js';
 import { memoryStore } from '../../src/oauth/store/store.js';
 import { WAYS } from '../everywhere.js';
+import { gate } from '../tasks/serving.js';
 import { consent, startSite } from './site.js';
 
 const callbackUrl = 'https://gateway.invalid/link/tracker';
@@ -12,8 +14,8 @@ const ASKS = { elicitation: { form: {}, url: {} } };
 const codeIn = (text) => /^\w{4}-\w{4}$/m.exec(text)?.[0];
 const linkIn = (text) => /http\S+/.exec(text)[0];
 
-function gatewayOf({ url }, oauth = {}, serverOptions = {}) {
-  const upstreams = proxy({ tracker: { url, oauth: { perUser: true, callbackUrl, ...oauth } } });
+function gatewayOf({ url, fetch }, oauth = {}, serverOptions = {}) {
+  const upstreams = proxy({ tracker: { url, fetch, oauth: { perUser: true, callbackUrl, ...oauth } } });
   upstreams.events$.subscribe();
   const server = new McpServer({ extensions: [upstreams], ...serverOptions });
   onTestFinished(server.close);
@@ -24,7 +26,7 @@ function gatewayOf({ url }, oauth = {}, serverOptions = {}) {
 }
 
 /** A user who opens the link, and enters its code. */
-function linking(visit, user) {
+function linking(visit, user?) {
   let confirmationCode;
   const answers = async ({ params }) => {
     if (params.mode !== 'url') return { action: 'accept', content: { confirmationCode } };
@@ -112,6 +114,41 @@ test('a token that is refused after its refresh is not refreshed again', async (
   expect(text).toMatch(/has not linked/);
   expect(await namesOf(ada)).toEqual(['tracker_link_account']);
   expect(site.grants).toEqual(['authorization_code', 'refresh_token']);
+});
+
+test.each(['before', 'after'])('a list waits for a reconnection that began just %s a new link', async (when) => {
+  const [site, held, released] = [await startSite(), gate(), gate()];
+  let holding = false;
+  const holdingFetch = async (input, init) => {
+    const hasToken = new Headers(init.headers).has('authorization');
+    if (holding && input === site.url && hasToken === (when === 'after')) await (held.open(), released.opened);
+    return fetch(input, init);
+  };
+  const { server, upstreams, visit } = gatewayOf({ url: site.url, fetch: holdingFetch });
+  const ada = await open(way, server, 'a');
+  await ada.callTool('tracker_link_account', {}, linking(visit, 'ada'));
+  await namesOf(ada);
+  site.revokeAll();
+  // The second failure hides the lists.
+  const failures = firstValueFrom(
+    upstreams.events$.pipe(
+      filter(({ type }) => type === 'down'),
+      skip(1),
+    ),
+  );
+  await ada.callTool('tracker_whoami', {}, { answers: [{ action: 'decline' }] });
+  await Promise.all([namesOf(ada), failures]);
+
+  const visitAndHold = async (page) => {
+    const code = await visit(page, 'ada');
+    holding = true;
+    if (when === 'before') await held.opened;
+    return code;
+  };
+  await ada.callTool('tracker_link_account', {}, linking(visitAndHold));
+  await held.opened;
+  setTimeout(released.open, 100);
+  expect(await namesOf(ada)).toEqual(['tracker_whoami', 'tracker_write']);
 });
 
 test('with a store, each step may reach another instance, and tokens are encrypted', async () => {

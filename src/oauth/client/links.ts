@@ -58,6 +58,9 @@ export class Links {
   fetchFor(subject: string): Fetch {
     return (url, init) =>
       this.account(subject).fetch(url, init, async ({ stepUp }, refused) => {
+        // The user may have linked the account while the request was under way.
+        const newer = !stepUp && (await this.account(subject).replacementOf(refused));
+        if (newer) return newer;
         const dropped = (now?: Grant): Grant | undefined =>
           now?.accessToken && now.accessToken === refused?.accessToken ? withoutTokens(now) : now;
         if (!stepUp) await this.stored.update(this.idOf(subject), dropped);

@@ -119,7 +119,10 @@ export class Connection {
     const same = JSON.stringify(this.credentials?.headers) === JSON.stringify(credentials.headers);
     this.credentials = credentials;
     // A caller's own `fetch` may have a new token at any time.
-    if (this.state !== 'down' || (same && !(credentials.fetch && needsLogin(this.error)))) return;
+    const mayHelp = !same || (!!credentials.fetch && needsLogin(this.error));
+    // The lists are hidden during a retry that needs that token, so the request waits for it too.
+    const retrying = this.state === 'opening' && needsLogin(this.error);
+    if (!mayHelp || (this.state !== 'down' && !retrying)) return;
     for (const list of Object.values(this.lists)) list.invalidate(this.host.settings.limits.startMs);
     this.resetBackOff();
   }
