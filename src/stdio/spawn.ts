@@ -142,7 +142,8 @@ function attach(child: ChildProcess, options: SpawnServerOptions, listener: Chan
     );
   };
   const exitSoon = (): void => {
-    trailing ??= setTimeout(exited, TRAILING_MS);
+    // After a blocked event loop, timers run before pending output and the exit code are read.
+    trailing ??= setTimeout(() => setImmediate(exited), TRAILING_MS);
   };
   child.on('exit', exitSoon).on('close', exited);
   child.on('error', (error) => end(`could not be started: ${whyNotStarted(command, error)}`));

@@ -112,6 +112,13 @@ test.each([
   });
 });
 
+test('the exit code is named although the event loop was blocked while the child exited', async () => {
+  const args = ['-e', 'fs.closeSync(1); fs.writeSync(2, "bye\\n"); setTimeout(() => process.exit(3), 20)'];
+  const onStderr = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1500);
+  const { client } = start([], { args, onStderr });
+  await expect(client.callTool('about')).rejects.toThrow('exited with code 3');
+});
+
 test('close ends a child that ignores its input and SIGTERM, and the child of that child', async () => {
   const { client } = start(['stubborn']);
   const { pids } = await client.callTool('about');
