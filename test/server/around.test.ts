@@ -1,9 +1,9 @@
 import { around, compose, McpError, progress, questionsOf, resource, tool, ToolError } from 'mcp-rx';
 import { callTool, toolCall } from 'mcp-rx/testing';
-import { concatMap, delay, map, NEVER, of, tap, timer } from 'rxjs';
-import { describe, expect, test, vi } from 'vitest';
+import { concatMap, delay, lastValueFrom, map, NEVER, of, take, tap, timer, toArray } from 'rxjs';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { accept, form } from './questions.js';
-import { BOTH, failure, messagesOf, responseTo, serverOf, serverRunning, text } from './serving.js';
+import { BOTH, failure, responseTo, serverOf, serverRunning, text } from './serving.js';
 
 const turn = () => new Promise(setImmediate);
 const nameFrom = async (mcp, message?) => (await mcp.elicit(form(message))).content.name;
@@ -239,10 +239,12 @@ describe.each(BOTH)('in %s', (protocolVersion) => {
   });
 
   test('questionsOf gives the questions of a message', async () => {
-    const server = serverRunning((_args, { mcp }) => (mcp.progress(1), mcp.elicit(form(), { timeoutMs: 5 })));
-    const messages = await messagesOf(server, toolCall('work', {}, { protocolVersion }));
-    expect(messages.flatMap(questionsOf)).toEqual([
-      { jsonrpc: '2.0', id: expect.any(String), method: 'elicitation/create', params: form() },
+    const server = serverRunning((_args, { mcp }) => (mcp.progress(1), mcp.elicit(form())));
+    onTestFinished(server.close);
+    const messages$ = server.handle(toolCall('work', {}, { protocolVersion }));
+    expect(await lastValueFrom(messages$.pipe(map(questionsOf), take(2), toArray()))).toEqual([
+      [],
+      [{ jsonrpc: '2.0', id: expect.any(String), method: 'elicitation/create', params: form() }],
     ]);
   });
 });
