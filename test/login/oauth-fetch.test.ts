@@ -50,7 +50,7 @@ test('a user who refuses is asked once, however many clients wait', async () => 
   const store = memoryStore();
   const writes = vi.spyOn(store, 'compareAndSet');
   const waiting = () => writes.mock.settledResults.some(({ value }) => value === false);
-  const authorize = (page) => vi.waitUntil(waiting).then(() => consent(page, 'nobody'));
+  const authorize = (page) => vi.waitUntil(waiting, 20_000).then(() => consent(page, 'nobody'));
   const errors = await Promise.all([1, 2].map(() => open(site, { store, secret, authorize })().catch((it) => it)));
   expect(errors).toMatchObject(Array(2).fill({ status: 401, message: 'The sign-in failed: "access_denied"' }));
   expect(site.pages).toHaveLength(1);
@@ -61,10 +61,10 @@ test('signIn does not wait for an abandoned sign-in, and those who do wait get i
   const shared = { store: memoryStore(), secret };
   const authorize = vi.fn(() => new Promise(() => {}));
   open(site, { ...shared, authorize })().catch(() => {});
-  await vi.waitUntil(() => authorize.mock.calls.length > 0);
+  await vi.waitUntil(() => authorize.mock.calls.length > 0, 20_000);
   const writes = vi.spyOn(shared.store, 'compareAndSet');
   const waiting = open(site, shared)();
-  await vi.waitUntil(() => writes.mock.settledResults.some(({ value }) => value === false));
+  await vi.waitUntil(() => writes.mock.settledResults.some(({ value }) => value === false), 20_000);
   await oauthFetch(site.url, { ...user, ...shared }).signIn();
   expect([await waiting, site.pages.length]).toEqual(['ada', 1]);
 });

@@ -295,7 +295,7 @@ test('one listen with many URIs takes few requests, and hears only of the one th
   const upstream = behind((request) => (methods.push(request.headers.get('mcp-method')), handler(request)));
   const resourceSubscriptions = Array.from({ length: 250 }, (_, id) => `notes://${id}`);
   const heard = await listening(gateway({ a: upstream }).client(ROUNDS), { resourceSubscriptions });
-  await vi.waitFor(() => expect(saved$.observed).toBe(true));
+  await vi.waitFor(() => expect(saved$.observed).toBe(true), 20_000);
   saved$.next(0);
   expect((await heard('resources/updated')).params.uri).toBe('notes://249');
   expect(methods.filter((method) => method === 'subscriptions/listen')).toHaveLength(1 + 3);

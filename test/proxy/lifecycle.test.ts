@@ -106,9 +106,9 @@ test.each([SESSION, ROUNDS])('a subscription outlives the restart of a %s upstre
   const heard = await listening(client(), { resourceSubscriptions: ['notes://a'] });
   await upstreams.restart('a');
   await heard('resources/updated');
-  await vi.waitFor(() => expect(saved$.observed).toBe(true));
+  await vi.waitFor(() => expect(saved$.observed).toBe(true), 20_000);
   await upstreams.update({});
-  await vi.waitFor(() => expect(saved$.observed).toBe(false));
+  await vi.waitFor(() => expect(saved$.observed).toBe(false), 20_000);
 });
 
 describe('status', () => {

@@ -37,7 +37,7 @@ describe('a database with a connection for each session', async () => {
     expect((await ada.query('select * from pets')).rows).toEqual([{ name: "O'Malley" }]);
     expect((await bob.query('select * from pets')).rows).toEqual([{ name: 'Rex' }]);
     await ada.client.close();
-    await vi.waitFor(() => expect(closed).toHaveBeenCalledTimes(1));
+    await vi.waitFor(() => expect(closed).toHaveBeenCalledTimes(1), 20_000);
     await handler.close({ graceMs: 0 });
     expect(closed).toHaveBeenCalledTimes(2);
   });

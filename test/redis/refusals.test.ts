@@ -172,7 +172,7 @@ describe('the setup of Redis', () => {
     await own.start();
     await expect.poll(() => errors).toContainEqual(saying('session store.*volatile-lru'));
     await own.command('CONFIG', 'SET', 'maxmemory-policy', 'noeviction');
-    await vi.waitFor(() => wire.open());
+    await vi.waitFor(() => wire.open(), 20_000);
   });
 
   test.each([

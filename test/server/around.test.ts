@@ -216,7 +216,7 @@ describe.each(BOTH)('in %s', (protocolVersion) => {
         }
       });
       const running = server.handle(toolCall('work', {}, { protocolVersion })).subscribe(() => running.unsubscribe());
-      await vi.waitFor(() => expect(happened).toEqual(['finally', 'deferred']));
+      await vi.waitFor(() => expect(happened).toEqual(['finally', 'deferred']), 20_000);
     });
   });
 

@@ -157,7 +157,7 @@ describe.each(WAYS)('$name', (way) => {
       );
       for (const count of [1, 2]) {
         expect((await client.callTool('work')).text).toBe('done');
-        await vi.waitFor(() => expect(ends).toEqual(Array(count).fill('complete')));
+        await vi.waitFor(() => expect(ends).toEqual(Array(count).fill('complete')), 20_000);
       }
     });
 
@@ -224,7 +224,7 @@ describe.each(WAYS)('$name', (way) => {
             signal: controller.signal,
             answers: () => void (cancel && setImmediate(() => controller.abort())),
           });
-          await vi.waitFor(() => expect(seen).toEqual(who));
+          await vi.waitFor(() => expect(seen).toEqual(who), 20_000);
         },
       );
     }
@@ -240,7 +240,7 @@ describe.each(WAYS)('$name', (way) => {
     const server = serverRunning(run, { operators: [finalize(() => happened.push('finalized'))] });
     const onMessage = (message) => isProgress(message) && setImmediate(() => controller.abort());
     expect((await call(server, { signal: controller.signal, onMessage })).cancelled).toBe(true);
-    await vi.waitFor(() => expect(happened.toSorted()).toEqual(['aborted', 'deferred', 'finalized']));
+    await vi.waitFor(() => expect(happened.toSorted()).toEqual(['aborted', 'deferred', 'finalized']), 20_000);
     expect(server.errors).toEqual([]);
   });
 

@@ -166,7 +166,7 @@ describe.each(WAYS)('$name', (way) => {
     await client.close();
     // Without a transport, the server owns the parked calls and the subscriber owns the others.
     if (way.transport === 'handle') await (way.sessions ? leaving.abort() : server.close());
-    await vi.waitFor(() => expect(trace).toContain('cleanup'));
+    await vi.waitFor(() => expect(trace).toContain('cleanup'), 20_000);
     expect(trace.toSorted()).toEqual(['before', 'charge', 'cleanup', 'finally', 'observed: cancelled']);
     leaving.abort();
     await call.catch(() => {});

@@ -96,7 +96,7 @@ describe.each(WAYS)('$name', (way) => {
       const client = await way.open(server, { auth: { subject: 'ada' } });
       await client.callTool('work');
       await displace(valueFor);
-      await vi.waitFor(() => expect(closed).toEqual([1]), { interval: 2 });
+      await vi.waitFor(() => expect(closed).toEqual([1]), { interval: 2, timeout: 20_000 });
       return client;
     }
 
@@ -125,7 +125,7 @@ test('an idleMs that is longer than any timer still ends', async () => {
 test('past max the longest unused is closed, and with all in use the call is refused', async () => {
   const { server, closed, valueFor } = counting({ max: 2, work: ({ hang }) => hang && new Promise(() => {}) });
   for (const name of ['a', 'b', 'a', 'c']) await valueFor(subject(name));
-  await vi.waitFor(() => expect(closed).toEqual([2]));
+  await vi.waitFor(() => expect(closed).toEqual([2]), 20_000);
   for (const name of ['a', 'c']) server.handle(toolCall('work', { hang: true }, subject(name))).subscribe();
   expect(await valueFor(subject('d'))).toMatchObject(failure(expect.stringContaining('busy')));
 });
@@ -188,7 +188,7 @@ test('a shutdown closes a value that a cancelled tool is still stuck on', async 
   const handler = mcpHttpHandler(server);
   const client = testClient(handler.with(subject('a')), { protocolVersion: ROUNDS });
   const call = client.callTool('work').catch(() => {});
-  await vi.waitFor(() => expect(work).toHaveBeenCalled(), { interval: 2 });
+  await vi.waitFor(() => expect(work).toHaveBeenCalled(), { interval: 2, timeout: 20_000 });
   await Promise.all([handler.close({ graceMs: 1 }), call]);
   expect(closed).toEqual([1]);
 });

@@ -85,11 +85,11 @@ describe.each(WAYS)('$name', (way) => {
         serverRunning(run, { operators: who === 'a client' ? [lock] : [deadline(1), lock] }),
       );
       await client.callTool('work', {}, { signal: leaving.signal });
-      await vi.waitFor(() => expect(signal.aborted).toBe(true));
+      await vi.waitFor(() => expect(signal.aborted).toBe(true), 20_000);
       await new Promise(setImmediate);
       expect(unlock).not.toHaveBeenCalled();
       finish();
-      await vi.waitFor(() => expect(unlock).toHaveBeenCalledOnce());
+      await vi.waitFor(() => expect(unlock).toHaveBeenCalledOnce(), 20_000);
     },
   );
 

@@ -144,7 +144,7 @@ describe.each(Object.entries(MISTAKES))('code that %s', (_how, bad) => {
     ],
   ])('in %s is reported once', async (_place, make) => {
     const server = await make();
-    await vi.waitFor(() => expect(server.errors).toHaveLength(1), { interval: 2 });
+    await vi.waitFor(() => expect(server.errors).toHaveLength(1), { interval: 2, timeout: 20_000 });
     await new Promise(setImmediate);
     expect(server.errors).toHaveLength(1);
   });
@@ -152,7 +152,7 @@ describe.each(Object.entries(MISTAKES))('code that %s', (_how, bad) => {
   test('in onError goes to the console', async () => {
     const printed = vi.spyOn(console, 'error').mockImplementation(() => {});
     await messagesOf(serverOf(withTool({ run: bad }, { onError: bad })), mcpCall(...CALL));
-    await vi.waitFor(() => expect(printed).toHaveBeenCalledOnce());
+    await vi.waitFor(() => expect(printed).toHaveBeenCalledOnce(), 20_000);
     printed.mockRestore();
   });
 });

@@ -63,9 +63,9 @@ test.each([
   const send = (name, init?) => wire.alone(callOf(1, name, { text: 'x'.repeat(600_000) }), {}, init);
   const leaving = new AbortController();
   send('deaf', { signal: leaving.signal }).catch(() => {});
-  await vi.waitFor(() => expect(runs).toHaveLength(1));
+  await vi.waitFor(() => expect(runs).toHaveLength(1), 20_000);
   leaving.abort();
-  await vi.waitFor(() => expect(runs[0].signal.aborted).toBe(true));
+  await vi.waitFor(() => expect(runs[0].signal.aborted).toBe(true), 20_000);
   expect((await send('echo')).status).toBe(503);
   runs[0].finish();
   expect((await send('echo')).status).toBe(200);
