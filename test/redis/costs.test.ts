@@ -7,17 +7,17 @@ import { dump } from './snapshot.js';
 
 const redis = await startRedis({ config: ['appendonly no'] });
 
-/** How often Redis has run each command, inside scripts too, apart from this test's own. */
+/** How often Redis has run each command, inside scripts too, apart from this test's own and a beat's PING. */
 async function commands() {
   const stats = [...String(await redis.command('INFO', 'commandstats')).matchAll(/cmdstat_(\S+):calls=(\d+)/g)];
-  const own = /^(hello|client|config|info|keys|hget$)/;
+  const own = /^(hello|client|config|info|keys|ping|hget$)/;
   return Object.fromEntries(
     stats.filter(([, name]) => !own.test(name)).map(([, name, calls]) => [name, Number(calls)]),
   );
 }
 
-/** An instance's beat, which runs each second whatever the load. */
-const COMMANDS_IN_A_BEAT = 16;
+/** The script of an instance's beat, which runs each second whatever the load. */
+const COMMANDS_IN_A_BEAT = 15;
 
 async function onSocket(handler) {
   const { url, close } = await serve(handler, { port: 0 });
