@@ -11,9 +11,14 @@ import { afterAll } from 'vitest';
 
 const program = process.env.REDIS_SERVER || 'redis-server';
 
+// A port stays free until its server starts. So each Vitest worker has its own range, and takes its ports in order.
+const RANGE = 2000;
+const firstPort = 10_000 + (Number(process.env.VITEST_POOL_ID ?? 0) % 11) * RANGE;
+let portIndex = randomInt(RANGE);
+
 /** Below the ports that the system hands out, so that no other socket takes it while its server restarts. */
 export async function freePort() {
-  const [port, probe] = [randomInt(10_000, 32_000), createServer()];
+  const [port, probe] = [firstPort + (portIndex++ % RANGE), createServer()];
   try {
     await once(probe.listen(port, '127.0.0.1'), 'listening');
   } catch (error) {
