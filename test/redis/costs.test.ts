@@ -7,10 +7,10 @@ import { dump } from './snapshot.js';
 
 const redis = await startRedis({ config: ['appendonly no'] });
 
-/** How often Redis has run each command, inside scripts too, apart from this test's own and a beat's PING. */
+/** How often Redis has run each command, inside scripts too, apart from this test's own. */
 async function commands() {
   const stats = [...String(await redis.command('INFO', 'commandstats')).matchAll(/cmdstat_(\S+):calls=(\d+)/g)];
-  const own = /^(hello|client|config|info|keys|ping|hget$)/;
+  const own = /^(hello|client|config|info|keys|hget$)/;
   return Object.fromEntries(
     stats.filter(([, name]) => !own.test(name)).map(([, name, calls]) => [name, Number(calls)]),
   );
@@ -44,7 +44,10 @@ describe.each([
     for (let id = 0; id < calls; id++) await call(id);
     const counts = await commands();
     const total = Object.values(counts).reduce((sum, count) => sum + count);
-    const each = (total - COMMANDS_IN_A_BEAT * (counts.zrangebyscore ?? 0) - (counts.eval ?? 0)) / calls;
+    const beats = counts.zrangebyscore ?? 0;
+    // Each beat ends with a PING. One of them may belong to a beat whose script ran before the reset.
+    const pings = Math.min(counts.ping ?? 0, beats + 1);
+    const each = (total - COMMANDS_IN_A_BEAT * beats - pings - (counts.eval ?? 0)) / calls;
     expect(each, JSON.stringify(counts)).toBeLessThanOrEqual(most);
     expect(each).toBeGreaterThan(5);
   });

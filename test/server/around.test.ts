@@ -1,7 +1,8 @@
 import { around, compose, McpError, progress, questionsOf, resource, tool, ToolError } from 'mcp-rx';
 import { callTool, toolCall } from 'mcp-rx/testing';
-import { concatMap, delay, lastValueFrom, map, NEVER, of, take, tap, timer, toArray } from 'rxjs';
-import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { concatMap, delay, lastValueFrom, map, NEVER, of, tap, timer, toArray } from 'rxjs';
+import { describe, expect, test, vi } from 'vitest';
+import { gate } from '../tasks/serving.js';
 import { accept, form } from './questions.js';
 import { BOTH, failure, responseTo, serverOf, serverRunning, text } from './serving.js';
 
@@ -239,12 +240,15 @@ describe.each(BOTH)('in %s', (protocolVersion) => {
   });
 
   test('questionsOf gives the questions of a message', async () => {
-    const server = serverRunning((_args, { mcp }) => (mcp.progress(1), mcp.elicit(form())));
-    onTestFinished(server.close);
+    const asked = gate();
+    const server = serverRunning(
+      (_args, { mcp }) => (mcp.progress(1), Promise.race([mcp.elicit(form()), asked.opened])),
+    );
     const messages$ = server.handle(toolCall('work', {}, { protocolVersion }));
-    expect(await lastValueFrom(messages$.pipe(map(questionsOf), take(2), toArray()))).toEqual([
-      [],
-      [{ jsonrpc: '2.0', id: expect.any(String), method: 'elicitation/create', params: form() }],
+    const endIfAsked = (message) => questionsOf(message).length > 0 && asked.open('done');
+    const messages = await lastValueFrom(messages$.pipe(tap(endIfAsked), toArray()));
+    expect(messages.flatMap(questionsOf)).toEqual([
+      { jsonrpc: '2.0', id: expect.any(String), method: 'elicitation/create', params: form() },
     ]);
   });
 });
