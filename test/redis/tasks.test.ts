@@ -222,7 +222,7 @@ test.each([
   { pauseMs: 0, lost: true, confirmed: true },
   { pauseMs: 8000, lost: true, confirmed: false },
   { pauseMs: 8000, lost: false, confirmed: true },
-])('a lease is confirmed only by a reply that is newer than a lease: %o', async ({ pauseMs, lost, confirmed }) => {
+])('a lease is confirmed again if the reply takes as long as the lease: %o', async ({ pauseMs, lost, confirmed }) => {
   const records = storeAt(`${randomUUID()}:`).open(quiet);
   onTestFinished(() => (records.close(), void vi.useRealTimers()));
   const lease = { id: randomUUID(), number: 1 };

@@ -56,14 +56,16 @@ export class Links {
 
   /** Sends requests as this user. If a refresh does not help, it rejects with `notLinked()`. */
   fetchFor(subject: string): Fetch {
+    const account = this.account(subject);
     return (url, init) =>
-      this.account(subject).fetch(url, init, async ({ stepUp }, refused) => {
+      account.fetch(url, init, async ({ stepUp }, refused) => {
+        if (stepUp) throw this.notLinked();
         // The user may have linked the account while the request was under way.
-        const newer = !stepUp && (await this.account(subject).replacementOf(refused));
+        const newer = await account.replacementOf(refused);
         if (newer) return newer;
         const dropped = (now?: Grant): Grant | undefined =>
           now?.accessToken && now.accessToken === refused?.accessToken ? withoutTokens(now) : now;
-        if (!stepUp) await this.stored.update(this.idOf(subject), dropped);
+        await this.stored.update(this.idOf(subject), dropped);
         throw this.notLinked();
       });
   }

@@ -118,11 +118,12 @@ export class Connection {
   setCredentials(credentials: Credentials): void {
     const same = JSON.stringify(this.credentials?.headers) === JSON.stringify(credentials.headers);
     this.credentials = credentials;
+    const unauthorized = needsLogin(this.error);
     // A caller's own `fetch` may have a new token at any time.
-    const mayHelp = !same || (!!credentials.fetch && needsLogin(this.error));
-    // The lists are hidden during a retry that needs that token, so the request waits for it too.
-    const retrying = this.state === 'opening' && needsLogin(this.error);
-    if (!mayHelp || (this.state !== 'down' && !retrying)) return;
+    if (same && !(credentials.fetch && unauthorized)) return;
+    // While it reconnects after a 401, its lists are still hidden. Invalidating them makes the request wait.
+    const reconnecting = this.state === 'opening' && unauthorized;
+    if (this.state !== 'down' && !reconnecting) return;
     for (const list of Object.values(this.lists)) list.invalidate(this.host.settings.limits.startMs);
     this.resetBackOff();
   }

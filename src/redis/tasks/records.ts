@@ -59,7 +59,7 @@ export function openRecords(address: Address, user: StoreUser): Records {
     const [position, text = ''] = checkpoint ?? [];
     const sentAt = Date.now();
     if ((await run(scripts.WRITE, { ...lease, status, position }, [state, text])) !== 1) return false;
-    // An empty change confirms the lease. A reply that is older than a lease, as after a pause of this process, cannot.
+    // An empty change only confirms the lease. If this process was paused, the lease may have expired since Redis replied.
     const stale = !state && !checkpoint && !status && Date.now() - sentAt >= scripts.LEASE_MS;
     return stale ? write(lease, change) : true;
   };
