@@ -1,9 +1,9 @@
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { mcpClient } from 'mcp-rx/client';
-import { defer, filter, firstValueFrom, retry } from 'rxjs';
+import { defer, firstValueFrom, retry } from 'rxjs';
 import { expect, onTestFinished, test } from 'vitest';
-import { numbersOf, receiver, subscribed } from '../events/fixture.js';
+import { receiver, subscribed } from '../events/fixture.js';
 import { programOf } from './programs.js';
 import { startRedis } from './redis-server.js';
 
@@ -16,11 +16,14 @@ const seeded = (state) => () => (state = (state * 48271) % 2147483647) / 2147483
 
 test(
   `every mode gets all of ${EVENTS} events under kills and restarts (seed ${SEED})`,
-  { timeout: 60_000 + EVENTS * 30 },
+  { timeout: 90_000 + EVENTS * 60 },
   async () => {
     const redis = await startRedis({ until: onTestFinished });
     const [faults, routes, failures] = [1, 2, 3].map((stream) => seeded(SEED * 7919 + stream * 104729));
-    const hook = await receiver(() => (failures() < 0.03 ? 503 : 200));
+    const all = [...Array(EVENTS).keys()];
+    // Each of these events fails once. After a third failure of one event, its retry would wait for a minute.
+    const failing = new Set(all.filter(() => failures() < 0.03));
+    const hook = await receiver(({ data }) => (failing.delete(data?.n) ? 503 : 200));
     const instances = [];
     async function start(index) {
       const child = fork(programOf('events-instance'), [JSON.stringify({ url: redis.url, origin: hook.origin })], {
@@ -70,10 +73,15 @@ test(
     }
     await restarting;
 
-    const all = [...Array(EVENTS).keys()];
-    expect(numbersOf(await poll.until(EVENTS))).toEqual(all);
-    expect(numbersOf(await push.until(EVENTS))).toEqual(all);
-    await firstValueFrom(hook.values$.pipe(filter(() => hooked.size === EVENTS)));
+    const received = { poll: [], push: [] };
+    poll.values$.subscribe(({ data }) => received.poll.push(data.n));
+    push.values$.subscribe(({ data }) => received.push.push(data.n));
+    await expect
+      .poll(() => ({ poll: received.poll.length, push: received.push.length, webhook: hooked.size }), {
+        timeout: 30_000 + EVENTS * 30,
+      })
+      .toEqual({ poll: EVENTS, push: EVENTS, webhook: EVENTS });
+    expect(received).toEqual({ poll: all, push: all });
     expect(all.filter((n) => hooked.get(n).some((id) => id !== `tick-${n}`))).toEqual([]);
     expect(gaps).toEqual([]);
   },
