@@ -49,7 +49,7 @@ part() {
 
 # The lines of a log that name a failed test, an error or its place. A log with none is given whole.
 errors_in() {
-  sed 's/\x1b\[[0-9;]*m//g' "$1" | grep -aE '^ *FAIL|^\w*Error|\berror (TS| )|^ ❯ \S+:[0-9]+' || cat "$1"
+  sed 's/\x1b\[[0-9;]*m//g; /^ *✓/d' "$1" | grep -aE '^ *FAIL|^\w*Error|\berror (TS| )|^ ❯ \S+:[0-9]+' || cat "$1"
 }
 
 # Waits for every part, and lists them. It fails unless all passed.
