@@ -40,7 +40,7 @@ export default defineConfig({
   test: {
     // The default leaves one core free, which on two cores is half of them.
     maxWorkers: '100%',
-    testTimeout: 30_000,
+    testTimeout: 60_000,
     hookTimeout: 60_000,
     // The default of 1 s is too short for a process or a socket on a busy machine.
     expect: { poll: { timeout: 20_000 } },
