@@ -285,15 +285,11 @@ describe.each(WAYS)('$name', (way) => {
       valibot(v.object({ rows: v.union([v.array(v.object({ a: v.string() })), v.array(v.string())]) })),
     ],
     ['Zod', 1_300_000, z.object({ rows: z.union([z.array(byId), z.array(z.string())]) })],
-  ])(
-    'a %s union and %i empty objects get a refusal that names the limit',
-    async (_name, count, input) => {
-      expect(await textOf({ input }, { rows: Array(count).fill({}) })).toContain(
-        'more than 20000 values (limits.values)',
-      );
-    },
-    60_000,
-  );
+  ])('a %s union and %i empty objects get a refusal that names the limit', async (_name, count, input) => {
+    expect(await textOf({ input }, { rows: Array(count).fill({}) })).toContain(
+      'more than 20000 values (limits.values)',
+    );
+  });
 
   test('limits.values raises the limit', async () => {
     const options = { input: z.object({ ids: z.array(z.number()) }), limits: { values: 30_000 }, run: () => 'ran' };
@@ -423,7 +419,7 @@ test('a plain JSON Schema gives the verdicts of an independent validator', async
     expect(!result.isError).toBe(ajv.validate(output, { field: sent }));
   };
   await fc.assert(fc.asyncProperty(schema, value, agrees), { seed: 1, numRuns: 500 });
-}, 30_000);
+});
 
 const down = async () => {
   throw new Error('The database is down.');

@@ -93,7 +93,7 @@ test("every input that the author's schema passes, the listed one passes", async
     expect(faultsOf(inputSchema, value), JSON.stringify([inputSchema, value])).toEqual([]);
     expect(['anyOf', 'oneOf', 'allOf'].filter((keyword) => keyword in inputSchema)).toEqual([]);
   }
-}, 60_000);
+});
 
 test.each(OFFICIAL_CLIENTS.slice(0, 2))(
   'the $name client loads every listing, and passes every result',
@@ -106,7 +106,6 @@ test.each(OFFICIAL_CLIENTS.slice(0, 2))(
       expect(structuredContent).toEqual(revision === '2026-07-28' ? value : { result: value });
     }
   },
-  60_000,
 );
 
 test("Vercel's client loads every listing", async () => {

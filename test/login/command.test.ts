@@ -20,7 +20,7 @@ beforeAll(async () => {
   const options = { bundle: true, splitting: true, format: 'esm', platform: 'node', mainFields: ['module', 'main'] };
   await build({ ...options, entryPoints: [here('../../src/cli/main.ts')], outdir: folder, banner: { js } });
   return () => rm(folder, { recursive: true });
-}, 60_000);
+});
 
 /** A user with an empty config folder, whose browser writes down the pages that it is given. */
 async function newUser() {
@@ -94,4 +94,4 @@ test('a token file of another version is left as it is', async () => {
     stderr: expect.stringContaining('newer mcp-rx'),
   });
   expect(await readFile(file, 'utf8')).toBe('{"version":2}');
-}, 30_000);
+});

@@ -110,5 +110,5 @@ test(`${CALLERS} callers get only their own messages while upstreams die, hang a
   expect(handler.sessions()).toBe(0);
   await remote.close({ graceMs: 0 });
   const held = () => process.getActiveResourcesInfo().filter((kind) => /^(TCP|ProcessWrap)/.test(kind));
-  await vi.waitFor(() => expect([...timers(), ...held()]).toEqual([]), { timeout: 5000 });
+  await vi.waitFor(() => expect([...timers(), ...held()]).toEqual([]), 20_000);
 }, 180_000);

@@ -109,7 +109,7 @@ test('nothing that was under way at close() connects again, and the next use doe
     await Promise.all(handlers.map((handler) => handler.close({ graceMs: 0 })));
     await Promise.all([call, resumed, stream].map((reply) => reply.rest()));
     await sleep(100);
-    await expect.poll(subscribers, { timeout: 5000 }).toBe(0);
+    await expect.poll(subscribers).toBe(0);
   }
 
   const stream = await at(0, await at(0).open()).get();
