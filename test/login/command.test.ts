@@ -78,6 +78,8 @@ test('five bridges that start at once share one sign-in, and later one refresh',
   await Promise.all(bridges.map((bridge) => bridge.connect()));
   const all = () => Promise.all(bridges.map(async (bridge) => (await bridge.callTool('whoami')).content[0].text));
   await signIn(0);
+  // The sign-in has outlasted `startMs`, so a call does not wait for its bridge to connect.
+  for (const bridge of bridges) await expect.poll(() => bridge.list('tools')).not.toEqual([]);
   expect(await all()).toEqual(Array(5).fill('ada'));
   site.expire();
   expect(await all()).toEqual(Array(5).fill('ada'));

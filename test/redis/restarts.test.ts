@@ -44,7 +44,7 @@ test('a rolling restart of three instances, under 200 busy sessions, loses no se
 }, 300_000);
 
 test("after kill -9 of a call's instance, its client gets an error within 15 s, and its session goes on", async () => {
-  const { url, wire, told, tellers, stop } = await startCluster(redis.url);
+  const { url, wire, prefix, told, tellers, stop } = await startCluster(redis.url);
   const { call, transport } = await officialClient(url);
   let lastId;
   const onresumptiontoken = (id) => (lastId ??= id);
@@ -55,6 +55,8 @@ test("after kill -9 of a call's instance, its client gets an error within 15 s, 
     { onprogress: (event) => progress.push(event), onresumptiontoken, timeout: 15_000 },
   ).catch((error) => error);
   await expect.poll(() => progress.length * told.length).toBe(1);
+  // Progress can reach the client before Redis lists the call. An unlisted call counts as lost only after a delay.
+  await expect.poll(() => redis.keys(`${prefix}v1:calls:`)).toHaveLength(1);
   await stop(tellers.get('waiting go'), 'SIGKILL');
   expect(await doomed).toMatchObject({ code: -32603, message: expect.stringContaining('has stopped') });
   for (let round = 0; round < 3; round++) expect(await call('form')).toBe('Ann');
