@@ -40,6 +40,8 @@ export class HttpClients {
       agent: this.#agent,
       headers: { ...usual, 'content-length': body.length, ...headers },
     });
+    // After an early refusal, the rest of the body can fail to send when Node no longer listens to the socket.
+    sending.on('socket', (socket) => sending.reusedSocket || socket.on('error', () => undefined));
     const response = new Promise((resolve, reject) => sending.on('response', resolve).on('error', reject));
     return { sending, response };
   }
