@@ -2,6 +2,7 @@ import { promises as dns } from 'node:dns';
 import { request as httpRequest, type IncomingMessage } from 'node:http';
 import { request as httpsRequest } from 'node:https';
 import { isIP } from 'node:net';
+import { noop } from 'rxjs';
 import { isPublicAddress } from './addresses.js';
 
 export interface GuardOptions {
@@ -78,6 +79,8 @@ export function guardedFetch(options: GuardOptions = {}): typeof fetch {
     } finally {
       clearTimeout(timer);
       caller.removeEventListener('abort', cancel);
+      // A host may respond and then stop reading. This ends the rest of the upload.
+      stop.abort();
     }
   };
 }
@@ -119,7 +122,10 @@ function send(
     signal,
   };
   return new Promise((resolve, reject) => {
-    (url.protocol === 'https:' ? httpsRequest : httpRequest)(options, resolve).on('error', reject).end(body);
+    const sending = (url.protocol === 'https:' ? httpsRequest : httpRequest)(options, resolve);
+    // If the upload fails after the response has ended, Node emits the error on the socket, where it has no listener.
+    sending.on('socket', (socket) => sending.reusedSocket || socket.on('error', noop));
+    sending.on('error', reject).end(body);
   });
 }
 

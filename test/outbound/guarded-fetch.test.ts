@@ -1,5 +1,6 @@
 import { once } from 'node:events';
-import { createServer } from 'node:http';
+import { createServer, globalAgent } from 'node:http';
+import { createServer as createSocketServer } from 'node:net';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { isPublicAddress } from '../../src/outbound/addresses.js';
 import { guardedFetch } from '../../src/outbound/guarded-fetch.js';
@@ -68,6 +69,35 @@ describe('guardedFetch', () => {
   it('bounds the size of a response', async () => {
     const send = await trusting((_req, res) => res.write('x'.repeat(11)), { maxBytes: 10 });
     await expect(send()).rejects.toMatchObject({ reason: 'size' });
+  });
+
+  it.each([
+    ['disconnects', (socket) => socket.destroy()],
+    ['stops reading', () => undefined],
+  ])('gives an early response, and closes its socket, when the host then %s', async (_name, then) => {
+    const server = createSocketServer((socket) => {
+      onTestFinished(() => void socket.destroy());
+      socket.on('error', () => undefined);
+      socket.once('data', () => {
+        socket.pause().write('HTTP/1.1 413 Content Too Large\r\ncontent-length: 0\r\n\r\n');
+        then(socket);
+      });
+    }).listen(0, '127.0.0.1');
+    await once(server, 'listening');
+    onTestFinished(() => void server.close());
+    const origin = `http://127.0.0.1:${server.address().port}`;
+    // More than the socket's buffers hold. Vitest fails the run if its write error goes unhandled.
+    const init = { method: 'POST', body: new Uint8Array(16e6) };
+    expect((await guardedFetch({ trustedOrigins: [origin], timeoutMs: 30_000 })(origin, init)).status).toBe(413);
+    await expect.poll(() => Object.keys(globalAgent.sockets)).toEqual([]);
+  });
+
+  it('uses one connection for consecutive requests', async () => {
+    const seen = await listening((req, res) => req.resume().on('end', () => res.end()));
+    const origin = `http://127.0.0.1:${seen.port}`;
+    const fetch = guardedFetch({ trustedOrigins: [origin] });
+    for (const body of ['a', 'b', 'c']) await fetch(origin, { method: 'POST', body });
+    expect(seen.connections).toBe(1);
   });
 
   it.each([
