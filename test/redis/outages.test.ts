@@ -153,6 +153,16 @@ test('a Redis that has forgotten the scripts, or cut the connections, costs no s
   expect(await call.gists()).toEqual([2, 'file:///answered']);
 });
 
+test('a session that is gone long before its TTL counts as deleted, also with no message that says so', async () => {
+  const { at, wire, prefix } = handlersOn(redis.url);
+  const session = await wire.open();
+  const call = await at(0, session).call(1, 'wait');
+  await call.next();
+  const resumed = await at(1, session).get(call.lastId);
+  await redis.command('DEL', ...(await redis.keys(`${prefix}v1:session:`)));
+  expect((await resumed.last()).error.message).toContain('deleted');
+});
+
 test('what Redis stored, but could not confirm, is delivered once', async () => {
   const unconfirmed = new Set(['announced', 'nearly']);
   const relay = createServer((client) => {

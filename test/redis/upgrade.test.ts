@@ -37,7 +37,8 @@ describe.each([
     const call = await here.call(3, 'wait');
     await call.next();
     expect((await there.delete()).status).toBe(204);
-    expect(await call.last()).toMatchObject({ error: { message: expect.stringContaining('deleted') } });
+    // An earlier release says "expired" if it finds the session gone before the message about it comes.
+    expect((await call.last()).error.message).toMatch(builds[0] === current ? /deleted/ : /deleted|expired/);
     expect([await here.ping(), told.at(-1), errors]).toEqual([404, 'aborted go', []]);
   });
 

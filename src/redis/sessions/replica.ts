@@ -23,8 +23,8 @@ export class Replica {
   private readonly resumers = new Set<Resumer>();
   /** Whether Redis may have changes that have not been read. */
   private stale = false;
-  /** The reason to give if the session turns out to be gone. */
-  private ending: CloseReason = 'expired';
+  /** Why the session is gone, if a message has said so. */
+  private ending?: CloseReason;
   /** What Redis lists as running here. */
   private running?: string;
   /** The position up to which the inbox has been read. */
@@ -177,7 +177,7 @@ export class Replica {
       edition: holder || watches.size > 0 ? watches.edition : undefined,
     };
     const reply = await instance.run(SYNC, args, session.record);
-    if (!reply) return this.dispose(this.ending);
+    if (!reply) return this.dispose(this.whyGone());
     if (session.ended) return;
     journal.confirm();
     this.running = running;
@@ -202,6 +202,11 @@ export class Replica {
     watches.update(watchState, holderName.startsWith(instance.name), this.holder?.watcher);
     journal.reportDropped(forBytes, forAge);
     this.scheduleTtlCheck(clock, attended);
+  }
+
+  /** A script can find the session gone before the message about it comes. One that was just renewed has not expired. */
+  private whyGone(): CloseReason {
+    return this.ending ?? (Date.now() - this.renewedAt < this.instance.ttlMs / 2 ? 'deleted' : 'expired');
   }
 
   /** Acts on an entry of the inbox. A takeover ends the connections that read a POST's stream from before it. */
