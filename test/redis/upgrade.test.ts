@@ -28,7 +28,7 @@ describe.each([
   }
 
   test('a session keeps its subject and log level, counts against the cap, and can be deleted', async () => {
-    const { at, here, there, told, errors } = await opened({ maxSessions: 1 });
+    const { at, here, there, prefix, told, errors } = await opened({ maxSessions: 1 });
     await (await here.post(request(1, 'logging/setLevel', { level: 'error' }))).rest();
     expect(await (await there.call(2, 'logs')).gists()).toEqual(['error', 'logged']);
     expect(await there.with({ authorization: 'Bearer bob' }).ping()).toBe(404);
@@ -36,9 +36,12 @@ describe.each([
 
     const call = await here.call(3, 'wait');
     await call.next();
+    // An earlier release reports "expired" if its write of the call races with the deletion.
+    await expect
+      .poll(() => redis.command('HVALS', `${prefix}v1:calls:${here.sessionId}`).then(String))
+      .toContain('"3"');
     expect((await there.delete()).status).toBe(204);
-    // An earlier release says "expired" if it finds the session gone before the message about it comes.
-    expect((await call.last()).error.message).toMatch(builds[0] === current ? /deleted/ : /deleted|expired/);
+    expect(await call.last()).toMatchObject({ error: { message: expect.stringContaining('deleted') } });
     expect([await here.ping(), told.at(-1), errors]).toEqual([404, 'aborted go', []]);
   });
 
