@@ -153,7 +153,7 @@ test('a Redis that has forgotten the scripts, or cut the connections, costs no s
   expect(await call.gists()).toEqual([2, 'file:///answered']);
 });
 
-test('a session that is gone long before its TTL counts as deleted, also with no message that says so', async () => {
+test('a session that is gone long before its TTL counts as deleted, even without a pub/sub message', async () => {
   const { at, wire, prefix } = handlersOn(redis.url);
   const session = await wire.open();
   const call = await at(0, session).call(1, 'wait');

@@ -23,7 +23,7 @@ export class Replica {
   private readonly resumers = new Set<Resumer>();
   /** Whether Redis may have changes that have not been read. */
   private stale = false;
-  /** Why the session is gone, if a message has said so. */
+  /** Why the session is gone, if a pub/sub message has said so. */
   private ending?: CloseReason;
   /** What Redis lists as running here. */
   private running?: string;
@@ -204,7 +204,7 @@ export class Replica {
     this.scheduleTtlCheck(clock, attended);
   }
 
-  /** A script can find the session gone before the message about it comes. One that was just renewed has not expired. */
+  /** The pub/sub message for a deletion may come late. A session that was renewed recently cannot have expired. */
   private whyGone(): CloseReason {
     return this.ending ?? (Date.now() - this.renewedAt < this.instance.ttlMs / 2 ? 'deleted' : 'expired');
   }
